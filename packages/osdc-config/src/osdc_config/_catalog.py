@@ -1,0 +1,96 @@
+"""Consumer-first resolution: which folders make up each component."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from ._errors import ConfigError
+from ._findings import Finding, Position, did_you_mean
+from ._model import validate
+from ._module import Folder, Layer, Module, ModuleSpec, family_of
+from ._yaml_load import load_tree
+
+
+class Catalog:
+    """Every component that a stack of layers offers."""
+
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        self._folders: dict[str, list[Folder]] = {}
+        self._resolved: dict[str, Module] = {}
+        for layer in layers:
+            for path in sorted([*layer.root.glob("base/*/"), *layer.root.glob("modules/*/")]):
+                # Older consumer repositories keep unrelated folders under base/.
+                is_component = path.parent.name == "modules" or (path / "module.yaml").is_file()
+                if is_component and not path.name.startswith((".", "_")):
+                    self._folders.setdefault(path.name, []).append(Folder(layer, path))
+
+    def names(self) -> list[str]:
+        return sorted(self._folders)
+
+    def get(self, name: str, position: Position | None = None) -> Module:
+        """Resolve one component. `position` is where its name was written, for the ConfigError if there is none."""
+        if name not in self._resolved:
+            self._resolved[name] = self._resolve(name, 0, (), position)
+        return self._resolved[name]
+
+    def base(self) -> list[Module]:
+        """What every cluster gets."""
+        return [self.get(name) for name in self.names() if self._is_base(name)]
+
+    def owner_of_block(self, key: str) -> Module | None:
+        """The module that a top-level block of `clusters.yaml` belongs to."""
+        for name in self.names():
+            # A broken module is reported by the clusters that list it.
+            with suppress(ConfigError):
+                module = self.get(name)
+                if key in (name, name.replace("-", "_"), module.spec.config_block):
+                    return module
+        return None
+
+    def _is_base(self, name: str) -> bool:
+        lowest = self._folders[name][-1]
+        return lowest.path.parent.name == "base" or (lowest.layer.name == "platform" and _spec(lowest).base)
+
+    def _resolve(self, name: str, depth: int, seen: tuple[Folder, ...], position: Position | None) -> Module:
+        folders = self._folders.get(name, [])[depth:]
+        if not folders:
+            message = f"no layer{' below this one' if depth else ''} has a module '{name}'"
+            hint = None if depth else did_you_mean(name, self._folders) or f"Create modules/{name}/ or remove the name."
+            raise ConfigError(Finding.error("unknown-module", message, position, hint))
+        folder, has_lower = folders[0], len(folders) > 1
+        if folder in seen:
+            raise ConfigError(Finding.error("module-cycle", f"'{name}' extends itself in a circle", position))
+        seen = (*seen, folder)
+        if has_lower and self._is_base(name) and not (folder.path / "module.yaml").is_file():
+            # The base is overridden only on purpose, never by a stale copy.
+            return self._resolve(name, depth + 1, seen, position)
+
+        spec = _spec(folder)
+        if self._is_base(name):
+            spec = spec.model_copy(update={"base": True})
+        folder = folder._replace(adds_definitions=spec.defs == "add")
+        own = Module(name, spec, (folder,), "own")
+        family = family_of(name)
+        if spec.extends:
+            lower = self._resolve(
+                spec.extends, depth + 1 if spec.extends == name else 0, seen, spec.position("extends")
+            )
+            return replace(_stack(own, lower), resolution="extends")
+        if folder.has_phase():
+            return replace(own, resolution="replaces") if has_lower else own
+        if has_lower:
+            return replace(_stack(own, self._resolve(name, depth + 1, seen, position)), resolution="overlays")
+        if family and family != name and (folder.path / "defs").is_dir():
+            return replace(_stack(own, self._resolve(family, 0, seen, position)), resolution="family")
+        hint = "Add module.py, deploy.sh, terraform/main.tf or kubernetes/kustomization.yaml, or 'extends' another."
+        raise ConfigError(Finding.error("empty-module", f"'{name}' deploys nothing", Position(folder.path), hint))
+
+
+def _spec(folder: Folder) -> ModuleSpec:
+    file = folder.path / "module.yaml"
+    return validate(ModuleSpec, load_tree(file)) if file.is_file() else ModuleSpec()
+
+
+def _stack(upper: Module, lower: Module) -> Module:
+    inherited = {key: getattr(lower.spec, key) for key in lower.spec.model_fields_set - upper.spec.model_fields_set}
+    return replace(upper, spec=upper.spec.model_copy(update=inherited), folders=upper.folders + lower.folders)

@@ -1,0 +1,43 @@
+"""The exceptions of the offline stages.
+
+* OsdcError
+  * ConfigError
+  * UnknownClusterError
+  * DeployError (and its subclasses, in osdc_deploy)
+"""
+
+from collections.abc import Iterable
+
+from ._findings import Finding
+
+
+class OsdcError(Exception):
+    """The root of every error that OSDC raises on purpose."""
+
+
+class ConfigError(OsdcError):
+    """The files hold mistakes. `findings` has all that were found, warnings included."""
+
+    def __init__(self, *findings: Finding) -> None:
+        self.findings = tuple(dict.fromkeys(findings))
+        super().__init__(*self.findings)
+
+    def __str__(self) -> str:
+        return "\n".join(str(finding) for finding in self.findings)
+
+
+class UnknownClusterError(OsdcError):
+    """No cluster has this id."""
+
+    def __init__(self, cluster_id: str, known: Iterable[str]) -> None:
+        self.cluster_id = cluster_id
+        self.known = tuple(known)
+        super().__init__(f"unknown cluster '{cluster_id}'. Known: {', '.join(self.known)}")
+
+
+def raise_for_errors(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """Raise ConfigError if any finding is an error; otherwise return the warnings, each once."""
+    unique = tuple(dict.fromkeys(findings))
+    if any(finding.severity == "error" for finding in unique):
+        raise ConfigError(*unique)
+    return unique

@@ -1,0 +1,55 @@
+"""The `cluster-config.py` protocol: one value, as a shell script wants it."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ._cluster import Cluster
+from ._errors import ConfigError
+from ._findings import Finding
+from ._merge import BASE_KEYS
+from ._workspace import Workspace
+
+
+def format_value(value: Any) -> str:
+    """Booleans in lower case, lists joined by commas, maps as `key:value` pairs."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, Mapping):
+        return ",".join(f"{key}:{item}" for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return ",".join(str(item) for item in value)
+    return str(value)
+
+
+def _walk(node: Any, path: list[str]) -> Any:
+    for key in path:
+        node = node.get(key) if isinstance(node, Mapping) else None
+    return node
+
+
+def lookup(workspace: Workspace, cluster_id: str, key: str, default: str | None = None) -> str | None:
+    """The file's value for a dotted key, else `default`, else the built-in value, else None."""
+    path = key.split(".")
+    if path[0] in BASE_KEYS:
+        path.insert(0, "base")
+    cluster = workspace.cluster(cluster_id)
+    resolved = cluster.model_dump(by_alias=True)
+    resolved["arc"] |= {"image_repository": cluster.arc.controller_repository, "image_tag": cluster.arc.controller_tag}
+    written, typed = _walk(workspace.written(cluster_id), path), _walk(resolved, path)
+    if written is None:
+        return default if default is not None or typed is None else format_value(typed)
+    # The typed value reads "False" as false and 1 as 1.0; a block is printed as it was written.
+    return format_value(written if typed is None or isinstance(written, Mapping) else typed)
+
+
+def tfvars(cluster: Cluster) -> str:
+    """The base variables as `-var="name=value"` words. Callers `eval` them, so unsafe values raise ConfigError."""
+    words = []
+    for name, value in cluster.base_variables().items():
+        text = format_value(value)
+        if re.search(r"[\s\"'$`\\]", text):
+            message = f"{name} is {text!r}, which a shell would not read back as it stands"
+            raise ConfigError(Finding.error("invalid-value", message, cluster.position()))
+        words.append(f'-var="{name}={text}"')
+    return " ".join(words)

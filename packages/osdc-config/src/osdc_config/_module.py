@@ -1,0 +1,104 @@
+"""A component: the folders that make it up, and what its `module.yaml` declares."""
+
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Literal, NamedTuple
+
+from ._model import Model
+from ._types import DnsLabel, Word
+
+NODEPOOLS = "nodepools"
+RUNNERS = "arc-runners"
+FAMILIES = (NODEPOOLS, RUNNERS)
+
+TERRAFORM_PHASE = "terraform/main.tf"
+KUSTOMIZE_PHASE = "kubernetes/kustomization.yaml"
+SCRIPT_PHASE = "deploy.sh"
+CLASSIC_PHASES = (TERRAFORM_PHASE, KUSTOMIZE_PHASE, SCRIPT_PHASE)
+
+
+class ModuleSpec(Model):
+    """`module.yaml`. Keys that a folder leaves out come from the module below it."""
+
+    description: str = ""
+    extends: Word | None = None
+    defs: Literal["replace", "add"] = "replace"
+    requires: tuple[Word, ...] = ()
+    after: tuple[Word, ...] = ()
+    before: tuple[Word, ...] = ()
+    base: bool = False
+    enabled_by: Word | None = None
+    startup_taint: DnsLabel | None = None
+    config_block: Word | None = None
+
+    @property
+    def declares_order(self) -> bool:
+        return bool(self.model_fields_set & {"requires", "after", "before"})
+
+
+class Layer(NamedTuple):
+    name: Literal["consumer", "platform"]
+    root: Path
+
+
+class Folder(NamedTuple):
+    layer: Layer
+    path: Path
+    adds_definitions: bool = False
+
+    def has_phase(self) -> bool:
+        return any((self.path / phase).is_file() for phase in ("module.py", *CLASSIC_PHASES))
+
+
+def family_of(name: str) -> str | None:
+    return next((family for family in FAMILIES if name == family or name.startswith(f"{family}-")), None)
+
+
+@dataclass(frozen=True)
+class Module:
+    """A base component or a module. `folders` runs from the winning one down to those it inherits from."""
+
+    name: str
+    spec: ModuleSpec
+    folders: tuple[Folder, ...]
+    resolution: Literal["own", "extends", "replaces", "overlays", "family"]
+
+    @property
+    def lineage(self) -> set[str]:
+        """The names that this module answers to in `requires`, `after` and `before`."""
+        names = {folder.path.name for folder in self.folders}
+        return names | set(filter(None, map(family_of, names)))
+
+    @property
+    def family(self) -> str | None:
+        """`nodepools`, `arc-runners` or None."""
+        return next((family for family in FAMILIES if family in self.lineage), None)
+
+    @property
+    def has_own_phase(self) -> bool:
+        return self.folders[0].has_phase()
+
+    def supplier(self, relative: str) -> Folder:
+        """The folder that supplies a path: the first to have its top-level entry, so subfolders never mix."""
+        parts = PurePosixPath(relative).parts
+        return next((folder for folder in self.folders if folder.path.joinpath(*parts[:1]).exists()), self.folders[0])
+
+    def path(self, relative: str) -> Path:
+        """Where a path of this module really is. It need not exist."""
+        return self.supplier(relative).path / relative
+
+    def definition_folders(self) -> list[Folder]:
+        folders = []
+        for folder in self.folders:
+            if (folder.path / "defs").is_dir():
+                folders.append(folder)
+                if not folder.adds_definitions:
+                    break
+        return folders
+
+    def provenance(self) -> dict[str, list[Folder]]:
+        """Each top-level entry, and the folders that supply it."""
+        entries = {entry.name for folder in self.folders for entry in folder.path.iterdir()}
+        entries -= {"README.md", "__pycache__", "generated"}
+        supplied = {entry: [self.supplier(entry)] for entry in sorted(entries) if not entry.startswith(".")}
+        return supplied | ({"defs": self.definition_folders()} if "defs" in supplied else {})

@@ -1,0 +1,175 @@
+"""YAML 1.1 to plain data, from the C parser's events.
+
+The library's own loaders cannot serve: the fast one drops positions, and both turn `3.10` into 3.1.
+"""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from _ruamel_yaml import CParser
+from ruamel.yaml import events
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.reader import ReaderError
+
+from ._errors import ConfigError
+from ._findings import Finding, Position
+from ._tree import Items, Tree
+
+MAX_FILE_BYTES = 2 * 1024 * 1024
+MAX_DEPTH = 100
+MAX_ALIASED_VALUES = 200_000
+
+_NULLS = {"": None, "~": None, "null": None}
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+WORDS = {
+    spelling: meaning
+    for word, meaning in {**_NULLS, **_BOOLEANS}.items()
+    for spelling in (word, word.title(), word.upper())
+}
+
+_DECIMAL = re.compile(r"0|-?[1-9][0-9]{0,29}")
+_OCTAL = re.compile(r"0o?[0-7]{1,20}")
+_FLOAT = re.compile(r"-?[0-9]+\.[0-9]+([eE][-+][0-9]+)?")
+
+
+class _Builder:
+    def __init__(self, data: bytes, file: Path, *, as_typed: bool) -> None:
+        self.parser = CParser(data)
+        self.file = file
+        self.as_typed = as_typed
+        self.anchors: dict[str, tuple[Any, int]] = {}
+        self.size = 0
+        self.aliased = 0
+
+    def documents(self) -> list[Any]:
+        documents = []
+        while (event := self.parser.get_event()) is not None:
+            if isinstance(event, events.DocumentStartEvent):
+                documents.append(self.value(self.parser.get_event(), 0))
+        return [document for document in documents if document is not None]
+
+    def position(self, event: Any) -> Position:
+        return Position(self.file, event.start_mark.line + 1)
+
+    def refuse(self, event: Any, code: str, message: str, hint: str | None = None) -> ConfigError:
+        return ConfigError(Finding.error(code, message, self.position(event), hint))
+
+    def value(self, event: Any, depth: int) -> Any:
+        if depth > MAX_DEPTH:
+            raise self.refuse(event, "input-too-large", f"nested more than {MAX_DEPTH} levels deep")
+        if isinstance(event, events.AliasEvent):
+            return self.alias(event)
+        size_before = self.size
+        self.size += 1
+        value: Any
+        if isinstance(event, events.ScalarEvent):
+            value = self.scalar(event)
+        elif isinstance(event, events.MappingStartEvent):
+            value = self.mapping(event, depth + 1)
+        else:
+            value = self.sequence(depth + 1)
+        if event.anchor:
+            self.anchors[event.anchor] = value, self.size - size_before
+        return value
+
+    def alias(self, event: Any) -> Any:
+        if event.anchor not in self.anchors:
+            raise self.refuse(event, "yaml-syntax", f"the alias *{event.anchor} has no complete anchor before it")
+        value, size = self.anchors[event.anchor]
+        self.size += size
+        self.aliased += size
+        if self.aliased > MAX_ALIASED_VALUES:
+            raise self.refuse(event, "input-too-large", f"aliases expand to more than {MAX_ALIASED_VALUES} values")
+        return value
+
+    def scalar(self, event: Any) -> Any:
+        text: str = event.value
+        if event.tag and not event.tag.startswith("tag:yaml.org,2002:"):
+            raise self.refuse(event, "yaml-syntax", f"the tag {event.tag} means nothing here", "Quote the value.")
+        if event.style or event.tag == "tag:yaml.org,2002:str":
+            return text
+        if text in WORDS:
+            return WORDS[text]
+        if _DECIMAL.fullmatch(text):
+            return int(text)
+        if _FLOAT.fullmatch(text) and (not self.as_typed or repr(float(text)) == text):
+            return float(text)
+        if not self.as_typed and _OCTAL.fullmatch(text):
+            return int(text, 8)
+        return text
+
+    def sequence(self, depth: int) -> Items:
+        items = Items()
+        while not isinstance(event := self.parser.get_event(), events.SequenceEndEvent):
+            items.origins[len(items)] = self.position(event)
+            items.append(self.value(event, depth))
+        return items
+
+    def mapping(self, start: Any, depth: int) -> Tree:
+        tree = Tree(self.position(start))
+        written: dict[str, Position] = {}
+        while not isinstance(event := self.parser.get_event(), events.MappingEndEvent):
+            if not isinstance(event, events.ScalarEvent):
+                raise self.refuse(event, "yaml-syntax", "a key must be plain text")
+            key, value = event.value, self.value(self.parser.get_event(), depth)
+            if key == "<<" and not event.style:
+                for merged in value if isinstance(value, Items) else [value]:
+                    if not isinstance(merged, Tree):
+                        raise self.refuse(event, "yaml-syntax", "'<<' merges a map or a list of maps")
+                    tree.take(merged, [name for name in merged if name not in tree])
+                continue
+            if key in written and self.as_typed:
+                message = f"'{key}' is already set on line {written[key].line}"
+                raise self.refuse(event, "duplicate-key", message, "Keep one of the two.")
+            written[key] = self.position(event)
+            tree.put(key, value, written[key])
+        return tree
+
+
+def _parse(data: bytes, file: Path, *, as_typed: bool) -> list[Any]:
+    try:
+        return _Builder(data, file, as_typed=as_typed).documents()
+    except ReaderError as error:
+        position = Position(file, data.count(b"\n", 0, error.position) + 1)
+        message = f"not readable as text: {error.reason}"
+        raise ConfigError(Finding.error("yaml-syntax", message, position, "Save the file as UTF-8.")) from error
+    except MarkedYAMLError as error:
+        line = error.problem_mark.line + 1
+        tabbed = any(re.match(rb" *\t", text) for text in data.splitlines()[line - 1 : line])
+        hint = "Indent with spaces, not tabs." if tabbed else None
+        finding = Finding.error("yaml-syntax", f"not valid YAML: {error.problem}", Position(file, line), hint)
+        raise ConfigError(finding) from error
+
+
+def read_file(file: Path) -> bytes:
+    """The bytes of an input file. Raises ConfigError if it is unreadable or over 2 MiB."""
+    try:
+        with file.open("rb") as stream:
+            data = stream.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise ConfigError(Finding.error("unreadable-file", f"cannot read: {error.strerror}", Position(file))) from error
+    if len(data) > MAX_FILE_BYTES:
+        raise ConfigError(Finding.error("input-too-large", "the file is larger than 2 MiB", Position(file)))
+    return data
+
+
+def load_tree(file: Path) -> Tree:
+    """One of OSDC's own files: a single map, empty if the file is.
+
+    A number that would not print as it was typed (`3.10`, `2_28`) stays text. Raises ConfigError.
+    """
+    documents = _parse(read_file(file), file, as_typed=True)
+    if not documents:
+        return Tree(Position(file))
+    if len(documents) > 1 or not isinstance(documents[0], Tree):
+        raise ConfigError(Finding.error("wrong-shape", "expected one YAML document of keys and values", Position(file)))
+    return documents[0]
+
+
+def parse_documents(data: bytes, file: Path) -> list[dict[str, Any]]:
+    """Manifests or Helm values, typed as Kubernetes types them. `file` names the source in errors."""
+    documents = _parse(data, file, as_typed=False)
+    if not all(isinstance(document, dict) for document in documents):
+        raise ConfigError(Finding.error("wrong-shape", "expected YAML documents of keys and values", Position(file)))
+    return documents
