@@ -1,0 +1,75 @@
+"""OSDC's pure stage: configuration in, Kubernetes objects, Helm values and deploy steps out.
+
+`osdc_generators.kube` has builders for common objects, and `osdc_generators.names` the shared label keys and names.
+"""
+
+from . import kube, names
+from ._blueprint import Blueprint, owned_by
+from ._buildkit import BuildKit, buildkit_warnings, generate_buildkit
+from ._context import Context
+from ._effective import runner_warnings
+from ._gates import TaintRemover, gate_objects
+from ._instances import TABLE_FILE, InstanceFacts, InstanceType
+from ._live import Change, LiveCluster, LiveValues, Manifest, Offline
+from ._mirrors import MIRRORS, Mirror
+from ._node_scripts import read_node_script
+from ._nodepools import NodePoolPair, generate_nodepools
+from ._render import Component, Rendering, render
+from ._scale_sets import ScaleSet, generate_scale_sets
+from ._steps import (
+    Action,
+    Chart,
+    HelmRelease,
+    Kustomization,
+    Objects,
+    OperatorSecret,
+    ReleaseGroup,
+    Script,
+    Step,
+    TerraformRoot,
+)
+from ._unknown import Unknown, unknowns_in
+
+__all__ = [
+    "MIRRORS",
+    "TABLE_FILE",
+    "Action",
+    "Blueprint",
+    "BuildKit",
+    "Change",
+    "Chart",
+    "Component",
+    "Context",
+    "HelmRelease",
+    "InstanceFacts",
+    "InstanceType",
+    "Kustomization",
+    "LiveCluster",
+    "LiveValues",
+    "Manifest",
+    "Mirror",
+    "NodePoolPair",
+    "Objects",
+    "Offline",
+    "OperatorSecret",
+    "ReleaseGroup",
+    "Rendering",
+    "ScaleSet",
+    "Script",
+    "Step",
+    "TaintRemover",
+    "TerraformRoot",
+    "Unknown",
+    "buildkit_warnings",
+    "gate_objects",
+    "generate_buildkit",
+    "generate_nodepools",
+    "generate_scale_sets",
+    "kube",
+    "names",
+    "owned_by",
+    "read_node_script",
+    "render",
+    "runner_warnings",
+    "unknowns_in",
+]

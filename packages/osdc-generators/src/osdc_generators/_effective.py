@@ -1,0 +1,100 @@
+"""A runner's definition as one cluster runs it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from osdc_config import RELEASE_CLASS, Cluster, Finding, Runner, reads_as_text
+
+# The chart appends up to 21 characters, and a label value ends at 63.
+MAX_SCALE_SET_NAME = 42
+
+
+def _group(cluster: Cluster, runner: Runner) -> str:
+    settings = cluster.arc_runners
+    if settings.is_repository:
+        return "default"
+    if runner.runner_class == RELEASE_CLASS:
+        return f"{settings.runner_group}-release-runners" if settings.runner_group else "default"
+    return settings.runner_group or runner.runner_group or "default"
+
+
+@dataclass(frozen=True)
+class EffectiveRunner:
+    """Real pods and the listener's placeholders are both derived from this, so they cannot differ."""
+
+    cluster: Cluster
+    runner: Runner
+    label: str
+    group: str
+    scheduler: str | None
+    max_runners: int | None
+    proactive_capacity: int
+    hud_failure_base_capacity: int
+    fresh_multiplier: float
+    shard_index: int
+    shard_count: int
+
+    @classmethod
+    def of(cls, cluster: Cluster, runner: Runner, *, module: str, peers: Sequence[str], excluded: bool) -> Self:
+        limits = runner.max_runners or {}
+        max_runners = limits.get(cluster.id, limits.get("default"))
+        proactive, hud_base = runner.proactive_capacity, runner.hud_failure_base_capacity
+        if cluster.proactive_capacity_max is not None:
+            proactive = min(proactive, cluster.proactive_capacity_max)
+        if cluster.pause_runners or excluded:
+            max_runners = hud_base = 0
+        scheduler = runner.scheduler_name or cluster.arc_runners.scheduler_name
+        multiplier = cluster.runner_module(module).capacity_aware_fresh_multiplier
+        shares_queue = cluster.id in peers
+        return cls(
+            cluster=cluster,
+            runner=runner,
+            label=cluster.arc_runners.runner_name_prefix + runner.name,
+            group=_group(cluster, runner),
+            # A pod that names an absent scheduler stays Pending for ever.
+            scheduler=scheduler if scheduler in cluster.modules else None,
+            max_runners=max_runners,
+            proactive_capacity=0 if excluded else proactive,
+            hud_failure_base_capacity=hud_base,
+            fresh_multiplier=multiplier if runner.fresh_multiplier is None else runner.fresh_multiplier,
+            shard_index=peers.index(cluster.id) if shares_queue else 0,
+            shard_count=len(peers) if shares_queue else 1,
+        )
+
+    def errors(self) -> Iterator[Finding]:
+        runner, settings = self.runner, self.cluster.arc_runners
+        for key in ("github_config_url", "github_secret_name"):
+            if not getattr(settings, key):
+                message = f"'arc-runners.{key}' is required to run runners"
+                yield Finding.error("missing-key", message, self.cluster.position("arc-runners"))
+        if len(self.label) > MAX_SCALE_SET_NAME:
+            message = f"the label '{self.label}' has {len(self.label)} characters; the limit is {MAX_SCALE_SET_NAME}"
+            yield Finding.error("name-too-long", message, runner.position("name"), "Shorten the name or the prefix.")
+        for text in (self.label, self.group, settings.github_secret_name):
+            if text and not reads_as_text(text):
+                message = f"ARC's chart writes '{text}' without quotes, so it would arrive as a number or a boolean"
+                yield Finding.error("invalid-value", message, runner.position("name"), "Choose another name.")
+        for key in ("proactive_capacity", "hud_failure_base_capacity"):
+            if 0 < runner.max_burst_capacity < getattr(self, key):
+                message = f"max_burst_capacity ({runner.max_burst_capacity}) is below {key} ({getattr(self, key)})"
+                hint = f"Raise max_burst_capacity or lower {key}."
+                yield Finding.error("invalid-value", message, runner.position("max_burst_capacity"), hint)
+
+
+def runner_warnings(cluster: Cluster, runner: Runner, cluster_ids: Sequence[str]) -> Iterator[Finding]:
+    """Settings of a runner that are accepted but do not do what they seem to."""
+    settings = cluster.arc_runners
+    scheduler = runner.scheduler_name or settings.scheduler_name
+    if scheduler and scheduler not in cluster.modules:
+        position = (runner if runner.scheduler_name else settings).position("scheduler_name")
+        message = f"scheduler_name '{scheduler}' is ignored, because no module of that name is listed"
+        yield Finding.warning("ignored-setting", message, position)
+    if settings.is_repository and (settings.runner_group or runner.runner_group != "default"):
+        position = (settings if settings.runner_group else runner).position("runner_group")
+        message = "runner_group is ignored, because github_config_url names a repository"
+        yield Finding.warning("ignored-setting", message, position, "Groups exist only on organisations.")
+    for cluster_id in runner.max_runners or ():
+        if cluster_id not in ("default", *cluster_ids):
+            message = f"max_runners names '{cluster_id}', which is no cluster"
+            yield Finding.warning("ignored-setting", message, runner.position("max_runners", cluster_id))

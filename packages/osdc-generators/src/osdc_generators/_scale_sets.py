@@ -1,0 +1,86 @@
+"""Runners to ARC scale sets: a Helm release and a hook ConfigMap each."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from osdc_config import RUNNERS, Cluster, Runner, dump_yaml, raise_for_errors
+
+from . import kube, names
+from ._effective import EffectiveRunner
+from ._job_pod import job_pod
+from ._listener import listener_metrics, listener_pod
+from ._live import Manifest, Offline
+from ._runner_pod import JOB_POD_KEY, WRAPPER_KEY, runner_pod
+from ._steps import Chart, HelmRelease
+from ._templates import packaged_text
+
+
+@dataclass(frozen=True)
+class ScaleSet:
+    """`label` is what a workflow writes in `runs-on`; `job_pod` is the ConfigMap's pod fragment as data."""
+
+    runner: Runner
+    label: str
+    release: HelmRelease
+    hook_config_map: Manifest
+    job_pod: Manifest
+
+    def to_yaml(self) -> str:
+        """Two documents: the Helm values, then the ConfigMap."""
+        return dump_yaml(self.release.values, self.hook_config_map)
+
+
+def _scale_set(effective: EffectiveRunner, module: str, image: str) -> ScaleSet:
+    cluster, runner = effective.cluster, effective.runner
+    hook_name = f"arc-runner-hook-{runner.slug}"
+    values = {
+        "githubConfigUrl": cluster.arc_runners.github_config_url,
+        "githubConfigSecret": cluster.arc_runners.github_secret_name,
+        "runnerScaleSetName": effective.label,
+        "runnerGroup": effective.group,
+        "minRunners": 0,
+        "maxRunners": effective.max_runners,
+        "containerMode": {"type": "kubernetes-novolume"},
+        "controllerServiceAccount": {
+            "name": f"{names.ARC_RELEASE}-gha-rs-controller",
+            "namespace": names.ARC_NAMESPACE,
+        },
+        "listenerTemplate": listener_pod(effective),
+        "listenerMetrics": listener_metrics(is_fork=cluster.arc.is_fork),
+        "template": runner_pod(cluster, image, hook_name),
+    }
+    chart = Chart(cluster.arc.charts, "gha-runner-scale-set", cluster.arc.chart_version)
+    release = HelmRelease(f"arc-{runner.slug}", names.RUNNER_NAMESPACE, chart, kube.present(values), history=2)
+    pod = job_pod(effective)
+    files = {JOB_POD_KEY: dump_yaml(pod), WRAPPER_KEY: packaged_text("wrapper.js")}
+    hooks = kube.config_map(hook_name, names.RUNNER_NAMESPACE, files, {names.MODULE_LABEL: module})
+    return ScaleSet(runner, effective.label, release, hooks, pod)
+
+
+def pinned_runner_image(cluster: Cluster) -> str | None:
+    """The image that `arc.runner_image_tag` pins, if it is set."""
+    arc = cluster.arc
+    return f"{arc.runner_image_repository}:{arc.runner_image_tag}" if arc.runner_image_tag else None
+
+
+def generate_scale_sets(
+    cluster: Cluster,
+    runners: Iterable[Runner],
+    *,
+    module: str = RUNNERS,
+    image: str | None = None,
+    peers: Sequence[str] = (),
+    excluded_fleets: Collection[str] = (),
+) -> list[ScaleSet]:
+    """One scale set for each runner. Raises ConfigError with every mistake.
+
+    `image` defaults to the pinned one, else to an unknown. `peers` are the sorted ids of the clusters that share the
+    job queue. A runner on one of `excluded_fleets` is still deployed, but offers GitHub no capacity.
+    """
+    image = image or pinned_runner_image(cluster) or Offline().runner_image()
+    effective = [
+        EffectiveRunner.of(cluster, runner, module=module, peers=peers, excluded=runner.fleet in excluded_fleets)
+        for runner in runners
+    ]
+    raise_for_errors(finding for each in effective for finding in each.errors())
+    return [_scale_set(each, module, image) for each in effective]

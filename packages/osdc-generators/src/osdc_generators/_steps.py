@@ -1,0 +1,105 @@
+"""The kinds of work that a component can describe. None of them does anything by itself."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from osdc_config import BASE_SLOT
+
+from ._live import Change, LiveCluster, Manifest
+
+
+@dataclass(frozen=True)
+class TerraformRoot:
+    """An OpenTofu root whose state is stored under `slot`. `reads` names the slots whose state it reads."""
+
+    directory: Path
+    slot: str
+    variables: Mapping[str, Any]
+    reads: tuple[str, ...] = (BASE_SLOT,)
+
+
+@dataclass(frozen=True)
+class Objects:
+    """Kubernetes objects for server-side apply. With `wait_seconds`, their Deployments must roll out in that time."""
+
+    objects: Sequence[Manifest]
+    wait_seconds: int = 0
+
+
+@dataclass(frozen=True)
+class Kustomization:
+    """A folder that kustomize expands into objects."""
+
+    directory: Path
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A Helm chart in an `oci://` or classic repository."""
+
+    repository: str
+    name: str
+    version: str
+
+    @property
+    def reference(self) -> str:
+        return f"{self.repository.rstrip('/')}/{self.name}"
+
+
+@dataclass(frozen=True)
+class HelmRelease:
+    """A release, installed with wait. `adopt` takes over objects that exist without Helm's ownership marks."""
+
+    name: str
+    namespace: str
+    chart: Chart
+    values: Mapping[str, Any] = field(default_factory=dict)
+    timeout_seconds: int = 300
+    history: int = 3
+    adopt: bool = False
+
+
+@dataclass(frozen=True)
+class ReleaseGroup:
+    """Releases that do not depend on each other: several run at a time, and all are attempted."""
+
+    releases: Sequence[HelmRelease]
+
+
+@dataclass(frozen=True)
+class OperatorSecret:
+    """A Secret that the operator must have created. It has to hold every key of one of `key_sets`."""
+
+    name: str
+    namespace: str
+    key_sets: tuple[tuple[str, ...], ...]
+    purpose: str
+
+
+@dataclass(frozen=True)
+class Script:
+    """A program that is run under the classic module contract. It cannot be diffed, so it plans as `run`."""
+
+    path: Path
+
+
+@dataclass(frozen=True)
+class Action:
+    """Custom work. `diff` only reads; `apply` is called when it reports changes, and makes them."""
+
+    name: str
+    diff: Callable[[LiveCluster], Iterable[Change]]
+    apply: Callable[[LiveCluster], None]
+
+
+Step = TerraformRoot | Objects | Kustomization | HelmRelease | ReleaseGroup | OperatorSecret | Script | Action
+
+
+def releases_in(steps: Iterable[Step]) -> Iterator[HelmRelease]:
+    for step in steps:
+        if isinstance(step, HelmRelease):
+            yield step
+        elif isinstance(step, ReleaseGroup):
+            yield from step.releases

@@ -1,0 +1,35 @@
+"""Text formats: strict Jinja2 templates and fixed files that ship with the package."""
+
+import shlex
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+_FOLDER = Path(__file__).parent / "templates"
+
+
+@cache
+def _environment() -> "Environment":
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_FOLDER),
+        undefined=jinja2.StrictUndefined,
+        keep_trailing_newline=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["shell"] = shlex.quote
+    return environment
+
+
+def render_template(name: str, /, **variables: Any) -> str:
+    return _environment().get_template(name).render(variables)
+
+
+@cache
+def packaged_text(name: str) -> str:
+    return (_FOLDER / name).read_text(encoding="utf-8")

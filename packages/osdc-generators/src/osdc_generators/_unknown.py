@@ -1,0 +1,24 @@
+"""Values that exist only on a live cluster."""
+
+import re
+from typing import Self
+
+from pydantic_core import to_json
+
+_TOKEN = re.compile(rb"<known after deploy: ([^<>]+)>")
+
+
+class Unknown(str):
+    """Stands for a value that is not there yet.
+
+    It is text, so it survives f-strings and templates; the executor refuses a step that still holds one.
+    """
+
+    @classmethod
+    def of(cls, source: str) -> Self:
+        return cls(f"<known after deploy: {source}>")
+
+
+def unknowns_in(data: object) -> list[str]:
+    """The sources of the unknowns anywhere in `data`, sorted."""
+    return sorted({source.decode() for source in _TOKEN.findall(to_json(data, fallback=str))})

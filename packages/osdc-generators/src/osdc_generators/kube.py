@@ -1,0 +1,144 @@
+"""Small builders for the Kubernetes shapes that recur in components."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from . import names
+from ._live import Manifest
+
+_RBAC = "rbac.authorization.k8s.io"
+
+
+def manifest(
+    api_version: str,
+    kind: str,
+    name: str,
+    namespace: str | None = None,
+    *,
+    labels: Mapping[str, str] | None = None,
+    annotations: Mapping[str, str] | None = None,
+    **body: Any,
+) -> Manifest:
+    metadata = {"name": name, "namespace": namespace, "labels": labels, "annotations": annotations}
+    return {"apiVersion": api_version, "kind": kind, "metadata": present(metadata), **body}
+
+
+def present(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields that are not None."""
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def labelled(item: Manifest, labels: Mapping[str, str]) -> Manifest:
+    """A copy of the object with more labels."""
+    metadata = item["metadata"]
+    return item | {"metadata": metadata | {"labels": {**(metadata.get("labels") or {}), **labels}}}
+
+
+def config_map(name: str, namespace: str, data: Mapping[str, str], labels: Mapping[str, str] | None = None) -> Manifest:
+    return manifest("v1", "ConfigMap", name, namespace, labels=labels, data=dict(data))
+
+
+def workload(
+    kind: str,
+    name: str,
+    namespace: str,
+    *,
+    selector: Mapping[str, str],
+    pod: Mapping[str, Any],
+    labels: Mapping[str, str] | None = None,
+    restart_on: Iterable[str] = (),
+    **spec: Any,
+) -> Manifest:
+    """A Deployment or DaemonSet. A change to any text in `restart_on` rolls its pods."""
+    labels = {**selector, **(labels or {})}
+    metadata: dict[str, Any] = {"labels": dict(labels)}
+    if texts := list(restart_on):
+        metadata["annotations"] = {"checksum/config": hashlib.sha256("\0".join(texts).encode()).hexdigest()}
+    template = {"metadata": metadata, "spec": dict(pod)}
+    spec = present(spec) | {"selector": {"matchLabels": dict(selector)}, "template": template}
+    return manifest("apps/v1", kind, name, namespace, labels=labels, spec=spec)
+
+
+def rolling(max_unavailable: int | str, max_surge: int | None = None) -> Manifest:
+    limits = present({"maxUnavailable": max_unavailable, "maxSurge": max_surge})
+    return {"type": "RollingUpdate", "rollingUpdate": limits}
+
+
+def resources(requests: tuple[str, str], limits: tuple[str, str] | None = None) -> Manifest:
+    """Each pair is (cpu, memory). Without `limits` they equal the requests, which gives Guaranteed QoS."""
+    return {
+        "requests": dict(zip(("cpu", "memory"), requests, strict=True)),
+        "limits": dict(zip(("cpu", "memory"), limits or requests, strict=True)),
+    }
+
+
+def env(variables: Mapping[str, object]) -> list[Manifest]:
+    return [{"name": name, "value": str(value)} for name, value in variables.items()]
+
+
+def env_from_field(name: str, field_path: str) -> Manifest:
+    return {"name": name, "valueFrom": {"fieldRef": {"fieldPath": field_path}}}
+
+
+def mount(volume: str, path: str, *, read_only: bool = False, **more: Any) -> Manifest:
+    return present({"name": volume, "mountPath": path, "readOnly": read_only or None, **more})
+
+
+def config_map_volume(volume: str, source: str, **more: Any) -> Manifest:
+    return {"name": volume, "configMap": {"name": source, **more}}
+
+
+def host_volume(volume: str, path: str, kind: str = "DirectoryOrCreate") -> Manifest:
+    return {"name": volume, "hostPath": {"path": path, "type": kind}}
+
+
+def taint(key: str, value: str = "true") -> Manifest:
+    return {"key": key, "value": value, "effect": "NoSchedule"}
+
+
+def toleration(key: str, value: str | None = None) -> Manifest:
+    """Tolerate a NoSchedule taint with this value, or with any."""
+    return present({"key": key, "operator": "Equal" if value else "Exists", "value": value, "effect": "NoSchedule"})
+
+
+def on_base_nodes() -> Manifest:
+    """The pod fields that place it on the base node group."""
+    return {"nodeSelector": {"role": names.BASE_ROLE}, "tolerations": [toleration(names.BASE_TAINT, "true")]}
+
+
+def requirement(key: str, *values: str, operator: str = "In") -> Manifest:
+    return present({"key": key, "operator": operator, "values": list(values) or None})
+
+
+def required_nodes(*requirements: Manifest) -> Manifest:
+    """A `nodeAffinity` under which all the requirements must hold."""
+    terms = [{"matchExpressions": list(requirements)}]
+    return {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}
+
+
+def service_account(name: str, namespace: str, role_arn: str | None = None) -> Manifest:
+    annotations = {"eks.amazonaws.com/role-arn": role_arn} if role_arn else None
+    return manifest("v1", "ServiceAccount", name, namespace, annotations=annotations)
+
+
+def rule(resource_names: str, verbs: str, group: str = "") -> Manifest:
+    """An RBAC rule; resources and verbs are separated by spaces."""
+    return {"apiGroups": [group], "resources": resource_names.split(), "verbs": verbs.split()}
+
+
+def account_subject(name: str, namespace: str) -> Manifest:
+    return {"kind": "ServiceAccount", "name": name, "namespace": namespace}
+
+
+def binding(name: str, role: str, subject: Manifest, namespace: str | None = None) -> Manifest:
+    """Bind a Role in `namespace`, or a ClusterRole without one."""
+    kind = "Role" if namespace else "ClusterRole"
+    reference = {"apiGroup": _RBAC, "kind": kind, "name": role}
+    return manifest(f"{_RBAC}/v1", f"{kind}Binding", name, namespace, roleRef=reference, subjects=[subject])
+
+
+def grant(name: str, subject: Manifest, rules: Iterable[Manifest], namespace: str | None = None) -> list[Manifest]:
+    """A Role in `namespace`, or a ClusterRole without one, and its binding."""
+    role = manifest(f"{_RBAC}/v1", "Role" if namespace else "ClusterRole", name, namespace, rules=list(rules))
+    return [role, binding(name, name, subject, namespace)]

@@ -1,0 +1,40 @@
+"""Label keys, taints and names that several components must agree on."""
+
+MODULE_LABEL = "osdc.io/module"
+COMPACTOR_LABEL = "osdc.io/node-compactor"
+FLEET_LABEL = "node-fleet"
+INSTANCE_TYPE_LABEL = "instance-type"
+WORKLOAD_LABEL = "workload-type"
+GPU_LABEL = "nvidia.com/gpu"
+GPU_COUNT_LABEL = "karpenter.k8s.aws/instance-gpu-count"
+DISCOVERY_TAG = "karpenter.sh/discovery"
+DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
+
+RUNNER_WORKLOAD = "github-runner"
+BUILDKIT_WORKLOAD = "buildkit"
+
+BASE_TAINT = "CriticalAddonsOnly"
+BASE_ROLE = "base-infrastructure"
+STARTUP_TAINT_PREFIX = "node-init.osdc.io/"
+
+SYSTEM_NAMESPACE = "osdc-system"
+ARC_NAMESPACE = "arc-systems"
+RUNNER_NAMESPACE = "arc-runners"
+BUILDKIT_NAMESPACE = "buildkit"
+
+ARC_RELEASE = "arc"
+# The service account and the priority class of runner pods, and of job pods.
+RUNNER_IDENTITY = "arc-runner"
+JOB_IDENTITY = "arc-workflow"
+
+HOST_HOOKS_PATH = "/mnt/runner-container-hooks"
+HF_CACHE_PATH = "/mnt/hf_cache"
+# Where the node bootstrap mounts the instance store's RAID0 array.
+INSTANCE_STORE_PATH = "/mnt/k8s-disks/0"
+
+HARBOR_ON_NODES = "harbor:30002"
+HARBOR_IN_PODS = "harbor.harbor-system.svc.cluster.local"
+
+# These must be pullable before any mirror exists.
+ALPINE_IMAGE = "public.ecr.aws/docker/library/alpine:3.21"
+AMAZON_LINUX_IMAGE = "public.ecr.aws/amazonlinux/amazonlinux:2023"
