@@ -10,7 +10,7 @@ from ._graph import ComponentGraph
 from ._lookup import format_value, lookup, tfvars
 from ._model import Model, validate
 from ._module import KUSTOMIZE_PHASE, NODEPOOLS, RUNNERS, SCRIPT_PHASE, TERRAFORM_PHASE, Module
-from ._types import Arch, Count, Positive
+from ._types import Arch, Count, Positive, is_bucket_name
 from ._workspace import Workspace, find_root
 from ._yaml_dump import dump_yaml, reads_as_text
 from ._yaml_load import load_tree, parse_documents, read_file
@@ -47,6 +47,7 @@ __all__ = [
     "dump_yaml",
     "find_root",
     "format_value",
+    "is_bucket_name",
     "load_definitions",
     "load_fleets",
     "load_runners",

@@ -39,6 +39,12 @@ _DNS_LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
 _DNS_NAME = r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?"
 _LABEL_VALUE = r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?"
 _URL = r"https?://[^\s/]+(/\S*)?"
+_BUCKET = r"[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]"
+
+
+def is_bucket_name(name: str) -> bool:
+    return re.fullmatch(_BUCKET, name) is not None
+
 
 Count = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_not_boolean)]
 Positive = Annotated[int, Field(ge=1, lt=2**31), BeforeValidator(_not_boolean)]
@@ -53,7 +59,7 @@ DnsName = Annotated[str, matching(_DNS_NAME, "lower-case letters, digits, inner 
 LabelKey = Annotated[str, matching(f"({_DNS_NAME}/)?{_LABEL_VALUE}", "a Kubernetes label key")]
 LabelValue = Annotated[Text, matching(f"({_LABEL_VALUE})?", "up to 63 letters, digits and inner '.', '_' or '-'")]
 Region = Annotated[str, matching(r"[a-z]{2,4}(-[a-z]+)+-\d+", "an AWS region such as us-east-2")]
-Bucket = Annotated[str, matching(r"[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]", "an S3 bucket name of 3 to 63 characters")]
+Bucket = Annotated[str, matching(_BUCKET, "an S3 bucket name of 3 to 63 characters")]
 BucketPrefix = Annotated[str, matching(r"[a-z0-9][a-z0-9.-]*", "the start of an S3 bucket name")]
 Cidr = Annotated[str, AfterValidator(_ipv4_network)]
 InstanceTypeName = Annotated[str, matching(r"[a-z0-9-]+\.[a-z0-9-]+", "an EC2 instance type such as m7i.8xlarge")]

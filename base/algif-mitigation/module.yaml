@@ -1,0 +1,4 @@
+description: Blocks the kernel module behind CVE-2026-31431
+requires: [node-taint-remover]
+startup_taint: algif-mitigation
+enabled_by: mitigations.algif

@@ -1,0 +1,2 @@
+description: The base namespaces, the default StorageClass and the NVIDIA device plugin
+requires: [eks]

@@ -1,0 +1,3 @@
+description: CPU governor and GPU persistence mode on runner and BuildKit nodes
+requires: [node-taint-remover]
+startup_taint: perf-tuning

@@ -1,0 +1,7 @@
+from collections.abc import Iterator
+
+from osdc_generators import Context, Objects, Step, TaintRemover
+
+
+def steps(ctx: Context) -> Iterator[Step]:
+    yield Objects([TaintRemover.of(ctx).config_map("kube-system")])

@@ -1,0 +1,2 @@
+description: The program with which gate DaemonSets lift their startup taints
+requires: [eks]

@@ -1,0 +1,83 @@
+"""Remove one taint from this pod's node: taint_remover.py KEY.
+
+It runs on Amazon Linux 2023's own Python, so it keeps to 3.9 and the standard library.
+"""
+
+from __future__ import annotations
+
+import http.client
+import itertools
+import json
+import os
+import ssl
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+ACCOUNT = Path(os.environ.get("SERVICE_ACCOUNT_DIR", "/var/run/secrets/kubernetes.io/serviceaccount"))
+# 401: the token may be about to rotate.
+TRANSIENT = (401, 429)
+# Another gate changed the list between the read and the patch.
+LIST_MOVED = (409, 422)
+
+
+class Refused(Exception):
+    def __init__(self, status: int, body: bytes) -> None:
+        super().__init__(f"HTTP {status}: {body[:300]!r}")
+        self.status = status
+
+
+def call(method: str, patch: list[dict[str, str]] | None = None) -> Any:
+    connection = http.client.HTTPSConnection(
+        os.environ["KUBERNETES_SERVICE_HOST"],
+        int(os.environ.get("KUBERNETES_SERVICE_PORT", "443")),
+        timeout=15,
+        context=ssl.create_default_context(cafile=ACCOUNT / "ca.crt"),
+    )
+    headers = {
+        "Authorization": "Bearer " + (ACCOUNT / "token").read_text().strip(),
+        "Content-Type": "application/json-patch+json",
+    }
+    try:
+        connection.request(
+            method, f"/api/v1/nodes/{os.environ['NODE_NAME']}", json.dumps(patch) if patch else None, headers
+        )
+        response = connection.getresponse()
+        body = response.read()
+    finally:
+        connection.close()
+    if response.status != 200:
+        raise Refused(response.status, body)
+    return json.loads(body)
+
+
+def remove_all(key: str) -> None:
+    """Patch by index, guarded by a test, so that a sibling's concurrent change is never undone."""
+    node = call("GET")
+    while key in (keys := [taint["key"] for taint in node["spec"].get("taints") or []]):
+        path = f"/spec/taints/{keys.index(key)}"
+        node = call("PATCH", [{"op": "test", "path": f"{path}/key", "value": key}, {"op": "remove", "path": path}])
+
+
+def main(arguments: list[str]) -> int:
+    if len(arguments) != 1 or not all(map(os.environ.get, ("NODE_NAME", "KUBERNETES_SERVICE_HOST"))):
+        print("usage: NODE_NAME=... KUBERNETES_SERVICE_HOST=... taint_remover.py KEY", file=sys.stderr)
+        return 1
+    delays = itertools.chain((5, 10), itertools.repeat(30))
+    while True:
+        try:
+            remove_all(arguments[0])
+        except (Refused, OSError, http.client.HTTPException) as error:
+            print(f"cannot remove {arguments[0]}: {error}", file=sys.stderr, flush=True)
+            status = error.status if isinstance(error, Refused) else 503
+            if isinstance(error, FileNotFoundError) or (status < 500 and status not in TRANSIENT + LIST_MOVED):
+                return 1
+            time.sleep(0.2 if status in LIST_MOVED else next(delays))
+        else:
+            print(f"{arguments[0]} is off the node")
+            return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,3 @@
+description: Points containerd on every node at Harbor's caches
+requires: [node-taint-remover]
+startup_taint: registry-mirror

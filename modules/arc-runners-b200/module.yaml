@@ -1,0 +1,2 @@
+description: Runners on reserved B200 nodes
+extends: arc-runners

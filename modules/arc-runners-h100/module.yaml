@@ -1,0 +1,2 @@
+description: Runners on reserved H100 nodes
+extends: arc-runners

@@ -1,0 +1,3 @@
+description: One ARC scale set for each runner definition
+requires: [arc]
+after: [nodepools, bin-pack-scheduler, hf-cache, pypi-cache]

@@ -1,0 +1,99 @@
+from collections.abc import Iterator
+
+from osdc_config import Finding
+from osdc_generators import (
+    Action,
+    Change,
+    Chart,
+    Context,
+    HelmRelease,
+    LiveCluster,
+    Manifest,
+    Objects,
+    Step,
+    kube,
+    names,
+    read_node_script,
+)
+
+LISTENER = "actions.github.com/v1alpha1", "AutoscalingListener"
+
+
+def check(ctx: Context) -> Iterator[Finding]:
+    arc = ctx.cluster.arc
+    if arc.chart_version.startswith("v"):
+        message = "with a leading 'v' in arc.chart_version, the controller deletes every scale set"
+        yield Finding.error("invalid-value", message, arc.position("chart_version"), "Drop the 'v'.")
+
+
+def steps(ctx: Context) -> Iterator[Step]:
+    arc = ctx.cluster.arc
+    yield Objects(ctx.manifests())
+    if arc.is_fork:
+        yield Objects([*ctx.manifests("kubernetes/fork"), hooks_warmer(ctx)])
+    requests = arc.controller_cpu_request, arc.controller_memory_request
+    values = {
+        "replicaCount": arc.replica_count,
+        "image": {"repository": arc.controller_repository, "tag": arc.controller_tag},
+        "flags": {"logLevel": arc.log_level},
+        "resources": kube.resources(requests, (arc.controller_cpu_limit, arc.controller_memory_limit)),
+        **kube.on_base_nodes(),
+    }
+    chart = Chart(arc.charts, "gha-runner-scale-set-controller", arc.chart_version)
+    yield HelmRelease(names.ARC_RELEASE, names.ARC_NAMESPACE, chart, ctx.values(values), timeout_seconds=600)
+    yield restart_stale_listeners(f"{arc.controller_repository}:{arc.controller_tag}")
+
+
+def restart_stale_listeners(image: str) -> Action:
+    """Listeners keep their old image through an upgrade. The controller recreates any that are deleted."""
+
+    def diff(live: LiveCluster) -> Iterator[Change]:
+        listeners = live.kube.find(*LISTENER, names.ARC_NAMESPACE)
+        for listener in listeners:
+            name = listener["metadata"]["name"]
+            if listener["spec"].get("image") == image or listener["metadata"].get("deletionTimestamp"):
+                continue
+            if live.environ.get("ARC_RESTART_LISTENERS", "").lower() in ("no", "false"):
+                live.warn(f"listener {name} keeps its old image, as ARC_RESTART_LISTENERS asks")
+            else:
+                yield Change("replace", LISTENER[1], name, names.ARC_NAMESPACE, "runs an old controller image")
+
+    def apply(live: LiveCluster) -> None:
+        for change in diff(live):
+            live.kube.delete(*LISTENER, change.name, change.namespace)
+
+    return Action("restart stale listeners", diff, apply)
+
+
+def hooks_warmer(ctx: Context) -> Manifest:
+    """Puts the fork's patched container hooks on each runner-agent node."""
+    arc, fleet = ctx.cluster.arc, ctx.cluster.arc_runners.runner_fleet
+    variables = {
+        "HOOKS_VERSION": arc.hooks_version,
+        "HOOKS_URL": arc.hooks_url.replace("{version}", arc.hooks_version),
+        "HOOKS_SHA256": arc.hooks_sha256,
+        "HOOKS_FOLDER": names.HOST_HOOKS_PATH,
+    }
+    script = read_node_script(ctx.path("scripts/install-hooks.sh"))
+    container = {
+        "name": "warmer",
+        "image": names.ALPINE_IMAGE,
+        "command": ["/bin/sh", "-c", f"{script}exec sleep infinity\n"],
+        "env": kube.env(variables),
+        "readinessProbe": {"exec": {"command": ["test", "-f", f"{names.HOST_HOOKS_PATH}/.version"]}},
+        "resources": kube.resources(("10m", "32Mi"), ("200m", "128Mi")),
+        "volumeMounts": [kube.mount("hooks", names.HOST_HOOKS_PATH)],
+    }
+    pod = {
+        "automountServiceAccountToken": False,
+        "priorityClassName": "system-node-critical",
+        "terminationGracePeriodSeconds": 1,
+        "nodeSelector": {names.FLEET_LABEL: fleet},
+        "tolerations": [kube.toleration(names.FLEET_LABEL, fleet), kube.toleration(names.INSTANCE_TYPE_LABEL)],
+        "containers": [container],
+        "volumes": [kube.host_volume("hooks", names.HOST_HOOKS_PATH)],
+    }
+    name = "runner-hooks-warmer"
+    return kube.workload(
+        "DaemonSet", name, names.RUNNER_NAMESPACE, selector={"app": name}, pod=pod, updateStrategy=kube.rolling("25%")
+    )

@@ -1,0 +1,2 @@
+description: The Actions Runner Controller, and what all scale sets share
+requires: []

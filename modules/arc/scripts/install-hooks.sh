@@ -1,0 +1,19 @@
+#!/bin/sh
+# Runner pods take the hooks once .version exists, so it is written last.
+set -eu
+cd "$HOOKS_FOLDER"
+if [ ! -f dist/index.js ] || ! grep -qxF "$HOOKS_VERSION" .version; then
+  rm -rf incoming
+  mkdir incoming
+  wget -q -T 60 -O incoming/hooks.zip "$HOOKS_URL"
+  if [ -n "$HOOKS_SHA256" ]; then
+    echo "$HOOKS_SHA256  incoming/hooks.zip" | sha256sum -c -
+  fi
+  unzip -q incoming/hooks.zip -d incoming/unpacked
+  index=$(find incoming/unpacked -maxdepth 2 -name index.js | head -n 1)
+  : "${index:?the archive has no index.js}"
+  rm -rf .version dist
+  mv "$(dirname "$index")" dist
+  rm -rf incoming
+  echo "$HOOKS_VERSION" >.version
+fi

@@ -1,0 +1,2 @@
+description: A second kube-scheduler that fills nodes instead of spreading pods
+requires: []

@@ -1,0 +1,93 @@
+locals {
+  pinned_addons = {
+    "1.35" = {
+      vpc-cni    = "v1.21.1-eksbuild.3"
+      coredns    = "v1.13.2-eksbuild.1"
+      kube-proxy = "v1.35.0-eksbuild.2"
+    }
+  }
+
+  addon_versions = merge(
+    { for name, addon in data.aws_eks_addon_version.default : name => addon.version },
+    lookup(local.pinned_addons, var.eks_version, {}),
+    { for pair in compact(split(",", var.addon_versions)) : split(":", pair)[0] => split(":", pair)[1] },
+  )
+}
+
+# Whatever is not pinned follows AWS's default for the cluster's version.
+data "aws_eks_addon_version" "default" {
+  for_each = toset(["vpc-cni", "coredns", "kube-proxy", "aws-ebs-csi-driver"])
+
+  addon_name         = each.key
+  kubernetes_version = var.eks_version
+}
+
+resource "aws_eks_addon" "vpc_cni" {
+  cluster_name                = aws_eks_cluster.this.name
+  addon_name                  = "vpc-cni"
+  addon_version               = local.addon_versions["vpc-cni"]
+  resolve_conflicts_on_create = "OVERWRITE"
+  resolve_conflicts_on_update = "PRESERVE"
+
+  # The add-on's schema refuses ENABLE_IPv6 and ENABLE_IPv4; it takes them from the cluster.
+  configuration_values = jsonencode({
+    enableNetworkPolicy = tostring(var.enable_network_policy)
+    env = {
+      ENABLE_PREFIX_DELEGATION = "true"
+      WARM_PREFIX_TARGET       = "1"
+      # GitHub has no IPv6 address.
+      ENABLE_V4_EGRESS = "true"
+    }
+  })
+}
+
+resource "aws_eks_addon" "kube_proxy" {
+  cluster_name                = aws_eks_cluster.this.name
+  addon_name                  = "kube-proxy"
+  addon_version               = local.addon_versions["kube-proxy"]
+  resolve_conflicts_on_create = "OVERWRITE"
+  resolve_conflicts_on_update = "PRESERVE"
+}
+
+resource "aws_eks_addon" "coredns" {
+  cluster_name                = aws_eks_cluster.this.name
+  addon_name                  = "coredns"
+  addon_version               = local.addon_versions["coredns"]
+  resolve_conflicts_on_create = "OVERWRITE"
+  resolve_conflicts_on_update = "PRESERVE"
+
+  configuration_values = jsonencode({
+    replicaCount        = var.coredns_replicas
+    autoScaling         = { enabled = false }
+    podDisruptionBudget = { maxUnavailable = 1 }
+    tolerations         = [{ key = "CriticalAddonsOnly", operator = "Equal", value = "true", effect = "NoSchedule" }]
+    topologySpreadConstraints = [
+      {
+        maxSkew           = 2
+        topologyKey       = "topology.kubernetes.io/zone"
+        whenUnsatisfiable = "DoNotSchedule"
+        labelSelector     = { matchLabels = { k8s-app = "kube-dns" } }
+      },
+      {
+        maxSkew           = 1
+        topologyKey       = "kubernetes.io/hostname"
+        whenUnsatisfiable = "ScheduleAnyway"
+        labelSelector     = { matchLabels = { k8s-app = "kube-dns" } }
+      },
+    ]
+  })
+
+  # Add-ons that are Deployments become active only once there are nodes.
+  depends_on = [aws_eks_node_group.base]
+}
+
+resource "aws_eks_addon" "ebs_csi" {
+  cluster_name                = aws_eks_cluster.this.name
+  addon_name                  = "aws-ebs-csi-driver"
+  addon_version               = local.addon_versions["aws-ebs-csi-driver"]
+  service_account_role_arn    = aws_iam_role.ebs_csi.arn
+  resolve_conflicts_on_create = "OVERWRITE"
+  resolve_conflicts_on_update = "PRESERVE"
+
+  depends_on = [aws_eks_node_group.base, aws_iam_role_policy_attachment.ebs_csi]
+}

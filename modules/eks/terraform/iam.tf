@@ -1,0 +1,95 @@
+locals {
+  oidc_provider = trimprefix(aws_eks_cluster.this.identity[0].oidc[0].issuer, "https://")
+
+  service_trust = {
+    for service in ["eks", "ec2"] : service => jsonencode({
+      Version   = "2012-10-17"
+      Statement = [{ Effect = "Allow", Action = "sts:AssumeRole", Principal = { Service = "${service}.amazonaws.com" } }]
+    })
+  }
+
+  service_account_trust = {
+    for account in ["kube-system:ebs-csi-controller-sa", "harbor-system:harbor-registry"] : account => jsonencode({
+      Version = "2012-10-17"
+      Statement = [{
+        Effect    = "Allow"
+        Action    = "sts:AssumeRoleWithWebIdentity"
+        Principal = { Federated = aws_iam_openid_connect_provider.this.arn }
+        Condition = {
+          StringEquals = {
+            "${local.oidc_provider}:sub" = "system:serviceaccount:${account}"
+            "${local.oidc_provider}:aud" = "sts.amazonaws.com"
+          }
+        }
+      }]
+    })
+  }
+}
+
+resource "aws_iam_role" "cluster" {
+  name               = "${var.cluster_name}-cluster-role"
+  assume_role_policy = local.service_trust["eks"]
+}
+
+resource "aws_iam_role_policy_attachment" "cluster" {
+  for_each = toset(["AmazonEKSClusterPolicy", "AmazonEKSVPCResourceController"])
+
+  role       = aws_iam_role.cluster.name
+  policy_arn = "${local.managed_policy}/${each.key}"
+}
+
+# Every EC2NodeClass refers to this role by name.
+resource "aws_iam_role" "node" {
+  name               = "${var.cluster_name}-node-role"
+  assume_role_policy = local.service_trust["ec2"]
+}
+
+resource "aws_iam_role_policy_attachment" "node" {
+  for_each = toset([
+    "AmazonEKSWorkerNodePolicy",
+    "AmazonEKS_CNI_Policy",
+    "AmazonEC2ContainerRegistryReadOnly",
+    "AmazonSSMManagedInstanceCore",
+  ])
+
+  role       = aws_iam_role.node.name
+  policy_arn = "${local.managed_policy}/${each.key}"
+}
+
+# The managed CNI policy covers IPv4 only.
+resource "aws_iam_role_policy" "node_cni_ipv6" {
+  name = "${var.cluster_name}-node-cni-ipv6"
+  role = aws_iam_role.node.id
+
+  policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = [
+      {
+        Effect = "Allow"
+        Action = [
+          "ec2:AssignIpv6Addresses",
+          "ec2:DescribeInstances",
+          "ec2:DescribeInstanceTypes",
+          "ec2:DescribeNetworkInterfaces",
+          "ec2:DescribeTags",
+        ]
+        Resource = "*"
+      },
+      {
+        Effect   = "Allow"
+        Action   = "ec2:CreateTags"
+        Resource = "arn:${local.partition}:ec2:*:*:network-interface/*"
+      },
+    ]
+  })
+}
+
+resource "aws_iam_role" "ebs_csi" {
+  name               = "${var.cluster_name}-ebs-csi-driver-role"
+  assume_role_policy = local.service_account_trust["kube-system:ebs-csi-controller-sa"]
+}
+
+resource "aws_iam_role_policy_attachment" "ebs_csi" {
+  role       = aws_iam_role.ebs_csi.name
+  policy_arn = "${local.managed_policy}/service-role/AmazonEBSCSIDriverPolicy"
+}

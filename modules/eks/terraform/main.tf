@@ -1,0 +1,41 @@
+terraform {
+  required_version = ">= 1.7"
+
+  required_providers {
+    aws = {
+      source  = "hashicorp/aws"
+      version = "6.46.0"
+    }
+  }
+
+  # Bucket, key, region and lock table are given at init.
+  backend "s3" {
+    encrypt = true
+  }
+}
+
+provider "aws" {
+  region = var.aws_region
+
+  default_tags {
+    tags = {
+      Project   = var.project_tag
+      Cluster   = var.cluster_name
+      ManagedBy = "opentofu"
+    }
+  }
+
+  # The karpenter module owns this tag.
+  ignore_tags {
+    keys = ["karpenter.sh/discovery"]
+  }
+}
+
+data "aws_caller_identity" "current" {}
+
+data "aws_partition" "current" {}
+
+locals {
+  partition      = data.aws_partition.current.partition
+  managed_policy = "arn:${local.partition}:iam::aws:policy"
+}

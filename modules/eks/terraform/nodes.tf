@@ -1,0 +1,143 @@
+data "aws_ami" "base_node" {
+  most_recent = true
+  owners      = ["amazon"]
+
+  filter {
+    name   = "name"
+    values = ["amazon-eks-node-al2023-x86_64-standard-${var.eks_version}-${var.base_node_ami_version}"]
+  }
+}
+
+locals {
+  service_cidr = aws_eks_cluster.this.kubernetes_network_config[0].service_ipv6_cidr
+
+  node_config = yamlencode({
+    apiVersion = "node.eks.aws/v1alpha1"
+    kind       = "NodeConfig"
+    spec = {
+      cluster = {
+        name                 = aws_eks_cluster.this.name
+        apiServerEndpoint    = aws_eks_cluster.this.endpoint
+        certificateAuthority = aws_eks_cluster.this.certificate_authority[0].data
+        cidr                 = local.service_cidr
+      }
+      kubelet = {
+        config = { maxPods = 110, containerLogMaxSize = "50Mi", containerLogMaxFiles = 5 }
+        flags = [
+          "--register-with-taints=CriticalAddonsOnly=true:NoSchedule",
+          "--node-labels=role=base-infrastructure",
+        ]
+      }
+    }
+  })
+
+  # Separate parts, so that one script's failure does not stop the next.
+  boot_scripts = compact([
+    file("${path.module}/user-data/zone-label.sh"),
+    var.registry_mirror_script,
+    file("${path.module}/user-data/host-setup.sh"),
+  ])
+}
+
+resource "aws_launch_template" "base" {
+  name_prefix = "${var.cluster_name}-base-"
+  image_id    = data.aws_ami.base_node.id
+  # Here a new type rolls the nodes; on the node group it would replace them all at once.
+  instance_type = var.base_node_instance_type
+
+  user_data = base64encode(templatefile("${path.module}/user-data/multipart.tftpl", {
+    node_config = local.node_config
+    scripts     = local.boot_scripts
+  }))
+
+  block_device_mappings {
+    device_name = "/dev/xvda"
+
+    ebs {
+      volume_size           = 100
+      volume_type           = "gp3"
+      iops                  = 3000
+      throughput            = 125
+      encrypted             = true
+      delete_on_termination = true
+    }
+  }
+
+  metadata_options {
+    http_endpoint               = "enabled"
+    http_protocol_ipv6          = "enabled"
+    http_tokens                 = "required"
+    http_put_response_hop_limit = 1
+  }
+
+  tag_specifications {
+    resource_type = "instance"
+    tags = {
+      Name = "${var.cluster_name}-base-node"
+      Type = "base-infrastructure"
+    }
+  }
+
+  lifecycle {
+    precondition {
+      condition     = can(cidrhost(local.service_cidr, 0))
+      error_message = "EKS has not assigned the IPv6 service range yet; nodes could not find cluster DNS. Deploy again."
+    }
+  }
+}
+
+resource "aws_eks_node_group" "base" {
+  cluster_name         = aws_eks_cluster.this.name
+  node_group_name      = "${var.cluster_name}-base-nodes"
+  node_role_arn        = aws_iam_role.node.arn
+  subnet_ids           = aws_subnet.private[*].id
+  capacity_type        = "ON_DEMAND"
+  force_update_version = true
+
+  labels = {
+    role                           = "base-infrastructure"
+    "node.kubernetes.io/lifecycle" = "on-demand"
+  }
+
+  # Nothing autoscales this group, so the desired size is managed like the other two.
+  scaling_config {
+    min_size     = var.base_node_count
+    max_size     = var.base_node_count
+    desired_size = var.base_node_count
+  }
+
+  update_config {
+    max_unavailable_percentage = var.base_node_max_unavailable_percentage
+  }
+
+  launch_template {
+    id      = aws_launch_template.base.id
+    version = aws_launch_template.base.latest_version
+  }
+
+  taint {
+    key    = "CriticalAddonsOnly"
+    value  = "true"
+    effect = "NO_SCHEDULE"
+  }
+
+  timeouts {
+    create = "15m"
+    # A roll may wait 15 minutes for disruption budgets at each batch of nodes.
+    update = "60m"
+    delete = "10m"
+  }
+
+  # A node cannot join without these.
+  depends_on = [
+    aws_iam_role_policy_attachment.node,
+    aws_iam_role_policy.node_cni_ipv6,
+    aws_eks_addon.vpc_cni,
+    aws_eks_addon.kube_proxy,
+    aws_route.private_ipv4,
+    aws_route.private_ipv6,
+    aws_route.public_ipv4,
+    aws_route_table_association.private,
+    aws_route_table_association.public,
+  ]
+}

@@ -1,0 +1,112 @@
+# Lists and maps arrive as comma-joined text, so that `osdc config ID tfvars` can pass them.
+
+variable "cluster_name" {
+  type = string
+}
+
+variable "aws_region" {
+  type = string
+}
+
+variable "vpc_cidr" {
+  type    = string
+  default = "10.0.0.0/16"
+}
+
+variable "single_nat_gateway" {
+  type    = bool
+  default = false
+}
+
+variable "nat_secondary_ip_count" {
+  description = "More Elastic IPs for each NAT gateway: more source ports towards a few busy IPv4 hosts."
+  type        = number
+  default     = 7
+}
+
+variable "availability_zones" {
+  description = "Pins the zones. Unpinned, a change in the region's list would replace subnets."
+  type        = string
+  default     = ""
+}
+
+variable "public_access_cidrs" {
+  description = "IPv4 ranges that may reach the public API endpoint."
+  type        = string
+  default     = "0.0.0.0/0"
+}
+
+variable "eks_version" {
+  type    = string
+  default = "1.35"
+}
+
+variable "authentication_mode" {
+  type    = string
+  default = "CONFIG_MAP"
+}
+
+variable "cluster_admin_role_names" {
+  type    = string
+  default = ""
+}
+
+variable "addon_versions" {
+  description = "name:version pairs that override the versions chosen for eks_version."
+  type        = string
+  default     = ""
+}
+
+variable "enable_network_policy" {
+  description = "Without it, no NetworkPolicy is enforced."
+  type        = bool
+  default     = false
+}
+
+variable "coredns_replicas" {
+  type    = number
+  default = 6
+}
+
+variable "base_node_count" {
+  type    = number
+  default = 3
+}
+
+variable "base_node_instance_type" {
+  type    = string
+  default = "m5.xlarge"
+}
+
+variable "base_node_max_unavailable_percentage" {
+  type    = number
+  default = 33
+}
+
+variable "base_node_ami_version" {
+  type    = string
+  default = "v*"
+}
+
+variable "registry_mirror_script" {
+  description = "A boot script for base nodes, generated from the platform's table of registry mirrors."
+  type        = string
+  default     = ""
+}
+
+variable "harbor_bucket_name" {
+  description = "Bucket names are global, so the derived one may be taken."
+  type        = string
+  default     = ""
+}
+
+variable "harbor_access_key_generation" {
+  description = "Changing it rotates the access key of Harbor's IAM user."
+  type        = number
+  default     = 0
+}
+
+variable "project_tag" {
+  type    = string
+  default = "ciforge"
+}

@@ -1,0 +1,101 @@
+from collections.abc import Iterator
+
+from osdc_config import Finding, is_bucket_name
+from osdc_generators import Context, Manifest, Objects, Step, TaintRemover, kube, names, read_node_script
+
+NAME = "hf-cache-mount"
+# Memory and read-ahead by the node's GPU count: more GPUs mean more models loading at once.
+TIERS = {0: ("640Mi", "0"), 1: ("640Mi", "0"), 2: ("1Gi", "4M"), 4: ("2Gi", "4M"), 8: ("4Gi", "4M")}
+# The parent is mounted, since a dead FUSE mount point would keep the container from starting.
+HOST_MNT = "/host-mnt"
+MOUNT_POINT = names.HF_CACHE_PATH.replace("/mnt", HOST_MNT, 1)
+IS_MOUNTED = f"grep -q ' {MOUNT_POINT} fuse' /proc/mounts"
+
+
+def check(ctx: Context) -> Iterator[Finding]:
+    bucket = ctx.cluster.hf_cache_bucket
+    if not is_bucket_name(bucket):
+        hint = "Change hf_cache.bucket_prefix or the cluster's id."
+        yield Finding.error(
+            "invalid-value", f"'{bucket}' is no valid bucket name", ctx.cluster.position("hf_cache"), hint
+        )
+
+
+def steps(ctx: Context) -> Iterator[Step]:
+    namespace, remover = ctx.cluster.hf_cache.namespace, TaintRemover.of(ctx)
+    yield ctx.terraform_on_base(bucket_name=ctx.cluster.hf_cache_bucket, namespace=namespace)
+    yield Objects(
+        [
+            kube.manifest("v1", "Namespace", namespace),
+            kube.service_account(NAME, namespace, ctx.output("role_arn")),
+            *remover.permissions(NAME, namespace),
+            remover.config_map(namespace),
+            *(daemon_set(ctx, remover, gpus) for gpus in TIERS),
+        ]
+    )
+
+
+def rclone(ctx: Context, gpus: int) -> Manifest:
+    settings, (memory, read_ahead) = ctx.cluster.hf_cache, TIERS[gpus]
+    variables = {
+        "BUCKET": ctx.cluster.hf_cache_bucket,
+        "AWS_REGION": ctx.cluster.region,
+        "MOUNT_POINT": MOUNT_POINT,
+        "HOST_MNT": HOST_MNT,
+        "CACHE_MAX_SIZE": settings.vfs_cache_max_size,
+        "READ_AHEAD": read_ahead,
+        "TCP_RMEM_MAX": settings.tcp_rmem_max,
+    }
+    return {
+        "name": "rclone",
+        "image": settings.rclone_image,
+        "command": ["/bin/sh", "-c", read_node_script(ctx.path("scripts/mount.sh"))],
+        "env": kube.env(variables),
+        "readinessProbe": {"exec": {"command": ["/bin/sh", "-c", IS_MOUNTED]}},
+        "livenessProbe": {
+            "exec": {"command": ["/bin/sh", "-c", f"{IS_MOUNTED} && stat -f {MOUNT_POINT}"]},
+            "initialDelaySeconds": 60,
+            "periodSeconds": 30,
+            "timeoutSeconds": 20,
+        },
+        "resources": {"requests": {"cpu": "100m", "memory": memory}, "limits": {"memory": memory}},
+        "securityContext": {"privileged": True},
+        "volumeMounts": [kube.mount("mnt", HOST_MNT, mountPropagation="Bidirectional")],
+    }
+
+
+def daemon_set(ctx: Context, remover: TaintRemover, gpus: int) -> Manifest:
+    settings = ctx.cluster.hf_cache
+    wait = f"until {IS_MOUNTED}; do sleep 2; done"
+    gate = remover.container(
+        ctx, "taint-remover", settings.taint_remover_image, before=wait, after="exec sleep infinity"
+    )
+    gate["volumeMounts"].append(kube.mount("mnt", HOST_MNT, read_only=True, mountPropagation="HostToContainer"))
+    # It only sleeps once the taint is gone, so it takes no room from jobs.
+    gate["resources"] = kube.resources(("0", "0"), ("200m", "64Mi"))
+    gate["securityContext"] = {"runAsUser": 65534, "allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+    if gpus:
+        tier = kube.requirement(names.GPU_COUNT_LABEL, str(gpus))
+    else:
+        # Every other node, so that none keeps the startup taint.
+        tier = kube.requirement(names.GPU_COUNT_LABEL, *(str(count) for count in TIERS if count), operator="NotIn")
+    pod = {
+        "serviceAccountName": NAME,
+        "priorityClassName": "system-node-critical",
+        "tolerations": [{"operator": "Exists"}],
+        "affinity": {
+            "nodeAffinity": kube.required_nodes(kube.requirement(names.WORKLOAD_LABEL, names.RUNNER_WORKLOAD), tier)
+        },
+        "containers": [rclone(ctx, gpus), gate],
+        "volumes": [kube.host_volume("mnt", "/mnt", "Directory"), remover.volume()],
+    }
+    name = f"{NAME}-gpu{gpus}" if gpus else NAME
+    return kube.workload(
+        "DaemonSet",
+        name,
+        settings.namespace,
+        selector={"app": name},
+        pod=pod,
+        restart_on=[remover.source],
+        updateStrategy=kube.rolling("10%"),
+    )

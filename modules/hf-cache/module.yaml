@@ -1,0 +1,3 @@
+description: A read-only Hugging Face model cache on every runner node
+startup_taint: hf-cache
+before: [nodepools]

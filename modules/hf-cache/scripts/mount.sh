@@ -1,0 +1,27 @@
+#!/bin/sh
+set -eu
+
+# Socket buffers count against the container's memory, and every open model file has a socket.
+sysctl -w "net.ipv4.tcp_rmem=4096 131072 $TCP_RMEM_MAX"
+
+# A crashed predecessor leaves a dead mount behind.
+umount -l "$MOUNT_POINT" 2>/dev/null || true
+
+cache="$HOST_MNT/hf-cache-vfs"
+if [ -d "$HOST_MNT/k8s-disks/0" ]; then
+  cache="$HOST_MNT/k8s-disks/0/hf-cache-vfs"
+fi
+mkdir -p "$MOUNT_POINT" "$cache"
+
+case "$CACHE_MAX_SIZE" in
+  *%)
+    disk_kib=$(df -Pk "$cache" | awk 'NR == 2 { print $2 }')
+    CACHE_MAX_SIZE="$((disk_kib * ${CACHE_MAX_SIZE%\%} / 100))K"
+    ;;
+esac
+
+exec rclone mount ":s3:$BUCKET" "$MOUNT_POINT" \
+  --s3-provider AWS --s3-env-auth --s3-region "$AWS_REGION" --s3-use-dual-stack \
+  --read-only --allow-other --allow-non-empty --use-server-modtime \
+  --vfs-cache-mode full --vfs-cache-max-age 720h --vfs-cache-max-size "$CACHE_MAX_SIZE" --cache-dir "$cache" \
+  --buffer-size "$READ_AHEAD" --use-mmap

@@ -1,0 +1,44 @@
+resource "aws_s3_bucket" "models" {
+  bucket = var.bucket_name
+}
+
+resource "aws_s3_bucket_public_access_block" "models" {
+  bucket                  = aws_s3_bucket.models.id
+  block_public_acls       = true
+  block_public_policy     = true
+  ignore_public_acls      = true
+  restrict_public_buckets = true
+}
+
+# Nodes only read. Whatever fills the cache gets its own role, outside the platform.
+resource "aws_iam_role" "mount" {
+  name = "${var.cluster_name}-hf-cache-mount"
+
+  assume_role_policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = [{
+      Effect    = "Allow"
+      Action    = "sts:AssumeRoleWithWebIdentity"
+      Principal = { Federated = local.base.oidc_provider_arn }
+      Condition = {
+        StringEquals = {
+          "${local.base.oidc_provider}:sub" = "system:serviceaccount:${var.namespace}:hf-cache-mount"
+          "${local.base.oidc_provider}:aud" = "sts.amazonaws.com"
+        }
+      }
+    }]
+  })
+}
+
+resource "aws_iam_role_policy" "read" {
+  name = "read-models"
+  role = aws_iam_role.mount.id
+
+  policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = [
+      { Effect = "Allow", Action = ["s3:ListBucket", "s3:GetBucketLocation"], Resource = aws_s3_bucket.models.arn },
+      { Effect = "Allow", Action = "s3:GetObject", Resource = "${aws_s3_bucket.models.arn}/*" },
+    ]
+  })
+}

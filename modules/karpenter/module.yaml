@@ -1,0 +1,2 @@
+description: The Karpenter controller, its IAM role and its interruption queue
+requires: []

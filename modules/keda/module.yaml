@@ -1,0 +1,2 @@
+description: KEDA, which scales BuildKit by its queue
+requires: []

@@ -1,0 +1,2 @@
+description: Reserved B200 nodes
+extends: nodepools

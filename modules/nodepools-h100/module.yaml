@@ -1,0 +1,2 @@
+description: Reserved H100 nodes
+extends: nodepools

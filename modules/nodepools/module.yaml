@@ -1,0 +1,2 @@
+description: Karpenter capacity for runner agents and jobs
+requires: [karpenter]
