@@ -13,7 +13,7 @@ def check(ctx: Context) -> Iterator[Finding]:
 
 
 def steps(ctx: Context) -> Iterator[Step]:
-    scale_sets = ctx.scale_sets()
+    scale_sets = ctx.scale_sets(ctx.runners)
     if secret := ctx.cluster.arc_runners.github_secret_name:
         yield OperatorSecret(secret, names.RUNNER_NAMESPACE, (APP_KEYS, TOKEN_KEYS), "ARC's GitHub credentials")
     yield Objects([scale_set.hook_config_map for scale_set in scale_sets])

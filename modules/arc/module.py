@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from osdc_config import Finding
+from osdc_config import Finding, OsdcError
 from osdc_generators import (
     Action,
     Change,
@@ -48,12 +48,14 @@ def restart_stale_listeners(image: str) -> Action:
     """Listeners keep their old image through an upgrade. The controller recreates any that are deleted."""
 
     def diff(live: LiveCluster) -> Iterator[Change]:
-        listeners = live.kube.find(*LISTENER, names.ARC_NAMESPACE)
-        for listener in listeners:
+        setting = live.environ.get("ARC_RESTART_LISTENERS", "").lower()
+        if setting not in ("", "ask", "yes", "true", "no", "false"):
+            raise OsdcError(f"ARC_RESTART_LISTENERS is '{setting}'; expected yes, no or ask")
+        for listener in live.kube.find(*LISTENER, names.ARC_NAMESPACE):
             name = listener["metadata"]["name"]
             if listener["spec"].get("image") == image or listener["metadata"].get("deletionTimestamp"):
                 continue
-            if live.environ.get("ARC_RESTART_LISTENERS", "").lower() in ("no", "false"):
+            if setting in ("no", "false"):
                 live.warn(f"listener {name} keeps its old image, as ARC_RESTART_LISTENERS asks")
             else:
                 yield Change("replace", LISTENER[1], name, names.ARC_NAMESPACE, "runs an old controller image")

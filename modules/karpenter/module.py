@@ -18,7 +18,7 @@ def check(ctx: Context) -> Iterator[Finding]:
         hint = "Lower it, raise replicas, or set pdb_enabled: false."
         yield Finding.error("budget-blocks-drains", message, settings.position("pdb_min_available"), hint)
     if settings.replicas > cluster.base.base_node_count:
-        message = f"{settings.replicas} Karpenter replicas need a base node each, and there are {cluster.base.base_node_count}"
+        message = f"{settings.replicas} Karpenter replicas need a base node each, of {cluster.base.base_node_count}"
         yield Finding.error("invalid-value", message, settings.position("replicas"), "Raise base_node_count.")
     if len(cluster.cluster_name) > MAX_NAME:
         message = f"cluster_name has {len(cluster.cluster_name)} characters; event rule names leave room for {MAX_NAME}"

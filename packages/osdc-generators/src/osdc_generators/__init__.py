@@ -12,6 +12,7 @@ from ._gates import TaintRemover, gate_objects
 from ._instances import TABLE_FILE, InstanceFacts, InstanceType
 from ._live import Change, LiveCluster, LiveValues, Manifest, Offline
 from ._mirrors import MIRRORS, Mirror
+from ._module_code import blaming
 from ._node_scripts import read_node_script
 from ._nodepools import NodePoolPair, generate_nodepools
 from ._render import Component, Rendering, render
@@ -60,6 +61,7 @@ __all__ = [
     "TaintRemover",
     "TerraformRoot",
     "Unknown",
+    "blaming",
     "buildkit_warnings",
     "gate_objects",
     "generate_buildkit",

@@ -1,6 +1,6 @@
 """Everything that a `module.py` can see."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -70,12 +70,12 @@ class Context:
         """This module's runner definitions."""
         return self.blueprint.definitions.runners.get(self.module.name, ())
 
-    def scale_sets(self) -> list[ScaleSet]:
-        """This module's runners as this cluster runs them, with its peers, excluded fleets and locked image."""
+    def scale_sets(self, runners: Iterable[Runner]) -> list[ScaleSet]:
+        """The runners as this module of this cluster runs them, with its peers, excluded fleets and locked image."""
         cluster, definitions = self.cluster, self.blueprint.definitions
         return generate_scale_sets(
             cluster,
-            self.runners,
+            runners,
             module=self.module.name,
             image=pinned_runner_image(cluster) or self.live.runner_image(),
             peers=self.blueprint.workspace.peers(cluster.id, self.module.name),

@@ -8,7 +8,7 @@ from osdc_config import ConfigError, Finding, Module, Workspace, raise_for_error
 
 from ._blueprint import Blueprint
 from ._live import Manifest, Offline
-from ._steps import HelmRelease, Objects, Step, releases_in
+from ._steps import Chart, HelmRelease, Objects, Step, releases_in
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,11 @@ class Rendering:
     blueprint: Blueprint
     components: Sequence[Component]
     warnings: Sequence[Finding]
+
+    @property
+    def charts(self) -> list[Chart]:
+        """Each chart once."""
+        return list(dict.fromkeys(release.chart for component in self.components for release in component.releases))
 
     def component(self, name: str) -> Component:
         """Raises KeyError if the cluster has no such component."""

@@ -1,0 +1,1 @@
+"""One file for each outside system. Each turns that system's failures into DeployErrors."""

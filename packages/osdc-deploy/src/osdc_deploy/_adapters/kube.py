@@ -1,0 +1,165 @@
+"""The Kubernetes API, with objects as plain dictionaries."""
+
+import json
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from osdc_generators import Manifest
+
+from .._errors import KubeError
+
+FIELD_MANAGER = "osdc"
+_TOKEN_SECONDS = 600
+_TIMEOUT = (10, 90)
+
+
+def identify(manifest: Manifest) -> tuple[str, str, str, str | None]:
+    """The arguments with which `Kube.get` finds this object."""
+    metadata = manifest["metadata"]
+    return manifest["apiVersion"], manifest["kind"], metadata["name"], metadata.get("namespace")
+
+
+def _subject(kind: str, name: str, namespace: str | None) -> str:
+    return f"{kind} {'/'.join(filter(None, (namespace, name)))}".strip()
+
+
+class Kube:
+    """Safe to share between threads. Only a 404 reads as absent; every other failure is a KubeError."""
+
+    def __init__(self, endpoint: str, ca_file: Path, new_token: Callable[[], str]) -> None:
+        from kubernetes.client import ApiClient, Configuration
+        from urllib3 import Retry
+
+        configuration = Configuration(host=endpoint, ssl_ca_cert=str(ca_file))
+        # Corporate proxies break the EKS endpoint.
+        configuration.proxy = None
+        configuration.connection_pool_maxsize = 32
+        configuration.retries = Retry(
+            total=4,
+            backoff_factor=0.3,
+            status_forcelist=(429, 502, 503, 504),
+            allowed_methods=("GET", "PATCH", "DELETE"),
+            raise_on_status=False,
+        )
+        self._client = ApiClient(configuration)
+        self._new_token = new_token
+        self._token = "", 0.0
+        self._kinds: dict[tuple[str, str], Mapping[str, Any]] = {}
+
+    def close(self) -> None:
+        self._client.close()
+
+    def serves(self, api_version: str, kind: str) -> bool:
+        return self._path(api_version, kind) is not None
+
+    def get(self, api_version: str, kind: str, name: str, namespace: str | None = None) -> Manifest | None:
+        path = self._path(api_version, kind, name, namespace)
+        return self._read(path, f"{_subject(kind, name, namespace)}: read") if path else None
+
+    def find(self, api_version: str, kind: str, namespace: str | None = None, selector: str = "") -> list[Manifest]:
+        """Objects of a kind, in one namespace or all, that match a label selector."""
+        path = self._path(api_version, kind, "", namespace)
+        items: list[Manifest] = []
+        query = {"labelSelector": selector, "limit": "500"}
+        while path:
+            page = self.request("GET", path, f"{_subject(kind, '', namespace)}: list", query=query)
+            items += page["items"]
+            query["continue"] = page["metadata"].get("continue")
+            if not query["continue"]:
+                break
+        return items
+
+    def apply(self, manifest: Manifest, *, dry_run: bool = False) -> Manifest:
+        """Server-side apply with strict validation, taking over the fields that it names."""
+        query = {"fieldManager": FIELD_MANAGER, "force": "true", "fieldValidation": "Strict"}
+        if dry_run:
+            query["dryRun"] = "All"
+        return self._write("PATCH", "apply", manifest, query=query, content_type="application/apply-patch+yaml")
+
+    def merge(self, manifest: Manifest, *, subresource: str = "") -> Manifest:
+        """A merge patch: lists are replaced, and `metadata.resourceVersion` makes it conditional."""
+        return self._write("PATCH", "patch", manifest, subresource, content_type="application/merge-patch+json")
+
+    def create(self, manifest: Manifest) -> Manifest:
+        """Fails with status 409 if the object exists."""
+        return self._write("POST", "create", manifest)
+
+    def delete(
+        self, api_version: str, kind: str, name: str, namespace: str | None = None, *, now: bool = False
+    ) -> None:
+        """Deleting what is already gone succeeds."""
+        if path := self._path(api_version, kind, name, namespace):
+            query = {"gracePeriodSeconds": "0"} if now else {}
+            self._read(path, f"{_subject(kind, name, namespace)}: delete", "DELETE", query)
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        subject: str,
+        body: Any = None,
+        *,
+        query: Mapping[str, str] | None = None,
+        content_type: str = "application/json",
+    ) -> Manifest:
+        """One call. `subject` opens the message of any error."""
+        from kubernetes.client import ApiException
+        from urllib3.exceptions import HTTPError
+
+        if content_type.endswith("yaml"):
+            # The server's YAML parser refuses the surrogate pairs that ASCII-only JSON has for emoji.
+            body = json.dumps(body, ensure_ascii=False).encode()
+        for renew in (False, True):
+            if renew or time.time() > self._token[1]:
+                self._token = self._new_token(), time.time() + _TOKEN_SECONDS
+            headers = {"Authorization": f"Bearer {self._token[0]}", "Content-Type": content_type}
+            method, url, headers, *_ = self._client.param_serialize(
+                method, path, query_params=list((query or {}).items()), header_params=headers
+            )
+            try:
+                response = self._client.call_api(method, url, headers, body, _request_timeout=_TIMEOUT)
+                data = response.read()
+            except (HTTPError, ApiException) as error:
+                raise KubeError(subject, 0, f"cannot reach the API server: {error}") from error
+            if response.status != 401:
+                break
+        if response.status >= 300:
+            is_status = data.startswith(b"{")
+            reason = json.loads(data).get("message") if is_status else data[:300].decode(errors="replace").strip()
+            raise KubeError(subject, response.status, reason)
+        result: Manifest = json.loads(data)
+        return result
+
+    def _read(
+        self, path: str, subject: str, method: str = "GET", query: Mapping[str, str] | None = None
+    ) -> Manifest | None:
+        try:
+            return self.request(method, path, subject, query=query)
+        except KubeError as error:
+            if error.status != 404:
+                raise
+            return None
+
+    def _write(self, method: str, verb: str, manifest: Manifest, subresource: str = "", **options: Any) -> Manifest:
+        api_version, kind, name, namespace = identify(manifest)
+        subject = f"{_subject(kind, name, namespace)}: {verb}"
+        path = self._path(api_version, kind, "" if method == "POST" else name, namespace or "default")
+        if path is None:
+            raise KubeError(subject, 404, f"the cluster has no kind {kind} in {api_version}")
+        return self.request(method, f"{path}/{subresource}".rstrip("/"), subject, manifest, **options)
+
+    def _path(self, api_version: str, kind: str, name: str = "", namespace: str | None = None) -> str | None:
+        group = f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
+        if (api_version, kind) not in self._kinds:
+            # Only this group is asked, so an unavailable aggregated API elsewhere does no harm.
+            for resource in (self._read(group, f"{api_version}: discovery") or {}).get("resources", ()):
+                if "/" not in resource["name"]:
+                    self._kinds[api_version, resource["kind"]] = resource
+        resource = self._kinds.get((api_version, kind))
+        if resource is None:
+            return None
+        scope = f"/namespaces/{namespace or 'default'}" if resource["namespaced"] and (namespace or name) else ""
+        return f"{group}{scope}/{resource['name']}/{quote(name, safe='')}".rstrip("/")

@@ -1,0 +1,96 @@
+"""Running programs, and stopping them cleanly."""
+
+import signal
+import subprocess
+import threading
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from .._errors import Cancelled, DeployError, ToolError
+
+Command = Sequence[str | Path]
+
+
+class Processes:
+    """The programs of one run."""
+
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self.environ = environ
+        self._running: dict[subprocess.Popen[str], signal.Signals] = {}
+        self._lock = threading.Lock()
+        self._cancelled = threading.Event()
+
+    def cancel(self) -> None:
+        """Signal each running program once, and start no more. A second signal would make OpenTofu drop its state."""
+        with self._lock:
+            if not self._cancelled.is_set():
+                self._cancelled.set()
+                for process, stop in self._running.items():
+                    process.send_signal(stop)
+
+    def pause(self, seconds: float) -> None:
+        """Sleep, or raise Cancelled as soon as the run is."""
+        if self._cancelled.wait(seconds):
+            raise Cancelled("interrupted")
+
+    def output(self, command: Command, *, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
+        """Run a program and return its standard output. Raises ToolError."""
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        with self._start(command, env, signal.SIGINT, start_new_session=True, **pipes) as process:
+            stdout, stderr = process.communicate(stdin)
+        if process.returncode:
+            raise ToolError([str(word) for word in command], process.returncode, stderr or stdout)
+        return stdout
+
+    def stream(
+        self,
+        command: Command,
+        on_line: Callable[[str], None],
+        *,
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        accept: Collection[int] = (0,),
+    ) -> int:
+        """Run a program, handing over each line of its output. Raises ToolError unless the exit code is accepted."""
+        lines = []
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        with self._start(command, env, signal.SIGINT, cwd=cwd, start_new_session=True, **pipes) as process:
+            for line in process.stdout or ():
+                lines.append(line)
+                on_line(line.rstrip("\n"))
+        if process.returncode not in accept:
+            raise ToolError([str(word) for word in command], process.returncode, "".join(lines))
+        return process.returncode
+
+    def attached(self, command: Command, *, cwd: Path, env: Mapping[str, str], stdout: int | None = None) -> int:
+        """Run a program on this terminal, and return its exit code as a shell would."""
+        # It shares our process group, so Ctrl-C has already reached it.
+        with self._start(command, env, signal.SIGTERM, cwd=cwd, stdout=stdout) as process:
+            code = process.wait()
+        return code if code >= 0 else 128 - code
+
+    @contextmanager
+    def _start(
+        self, command: Command, env: Mapping[str, str] | None, stop: signal.Signals, **options: Any
+    ) -> Iterator["subprocess.Popen[str]"]:
+        with self._lock:
+            self.pause(0)
+            try:
+                process = subprocess.Popen(
+                    command, env={**self.environ, **(env or {})}, encoding="utf-8", errors="replace", **options
+                )
+            except OSError as error:
+                raise DeployError(f"cannot run {command[0]}: {error.strerror}") from error
+            self._running[process] = stop
+        try:
+            with process:
+                try:
+                    yield process
+                except BaseException:
+                    self.cancel()
+                    raise
+        finally:
+            with self._lock:
+                del self._running[process]

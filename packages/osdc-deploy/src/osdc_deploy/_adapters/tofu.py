@@ -1,0 +1,138 @@
+"""OpenTofu, run in a private folder."""
+
+import json
+import shutil
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from osdc_config import Cluster
+from osdc_generators import Change, TerraformRoot
+
+from .._errors import ToolError
+from .process import Processes
+
+_LOCAL_FILES = (".terraform", ".terraform.lock.hcl", "tfplan")
+_ACTIONS: dict[str, Any] = {"create": "create", "update": "update", "replace": "replace", "delete": "delete"}
+
+
+@dataclass(frozen=True)
+class TofuPlan:
+    """A saved plan. `changed_outputs` are not known until it is applied."""
+
+    file: Path
+    changes: Sequence[Change]
+    changed_outputs: frozenset[str]
+
+
+def _shadow(source: Path, top: Path, shadow: Path) -> Path:
+    """Mirror the folders from `top` down to `source` with links, so that `../` module sources still resolve."""
+    here = top
+    for step in (*source.relative_to(top).parts, None):
+        shadow.mkdir(parents=True)
+        for entry in here.iterdir():
+            if entry.name != step and entry.name not in _LOCAL_FILES:
+                (shadow / entry.name).symlink_to(entry)
+        if step:
+            here, shadow = here / step, shadow / step
+    # A committed lock file is honoured, but init may add to it.
+    if (source / ".terraform.lock.hcl").is_file():
+        shutil.copyfile(source / ".terraform.lock.hcl", shadow / ".terraform.lock.hcl")
+    return shadow
+
+
+class Tofu:
+    """One root of one cluster. `top` is the layer that holds its source."""
+
+    def __init__(
+        self,
+        processes: Processes,
+        program: Path,
+        config: Path,
+        cluster: Cluster,
+        root: TerraformRoot,
+        top: Path,
+        work: Path,
+    ) -> None:
+        self._processes = processes
+        self._program = program
+        self._work = work
+        self._folder = _shadow(root.directory, top, work / "source")
+        self._env = {
+            "TF_CLI_CONFIG_FILE": str(config),
+            "TF_DATA_DIR": str(work / "data"),
+            "TF_IN_AUTOMATION": "1",
+            "TF_WORKSPACE": "default",
+        }
+        self._plans = 0
+        backend = {
+            "bucket": cluster.bucket,
+            "key": cluster.state_key(root.slot),
+            "region": cluster.state.region,
+            "dynamodb_table": cluster.state.lock_table,
+        }
+        settings = [f"-backend-config={key}={value}" for key, value in backend.items()]
+        self._run(["init", "-reconfigure", *settings])
+
+    def plan(self, root: TerraformRoot) -> TofuPlan:
+        """Takes no lock: OpenTofu refuses to apply a saved plan once the state has moved on."""
+        self._plans += 1
+        file, variables = self._work / f"{self._plans}.tfplan", self._work / "variables.tfvars.json"
+        variables.write_text(json.dumps(dict(root.variables)), encoding="utf-8")
+        code, messages = self._run(
+            ["plan", "-detailed-exitcode", "-lock=false", "-parallelism=30", f"-var-file={variables}", f"-out={file}"],
+            accept=(0, 2),
+        )
+        changes, outputs = [], set()
+        for message in messages:
+            if message.get("type") == "planned_change" and message["change"]["action"] in _ACTIONS:
+                resource = message["change"]["resource"]
+                changes.append(
+                    Change(_ACTIONS[message["change"]["action"]], resource["resource_type"], resource["addr"])
+                )
+            elif message.get("type") == "outputs":
+                outputs = {name for name, output in message["outputs"].items() if output.get("action") != "noop"}
+        if code == 2 and not changes:
+            changes.append(Change("update", "terraform", root.slot, detail="outputs or addresses only"))
+        return TofuPlan(file, sorted(changes, key=lambda change: change.name), frozenset(outputs))
+
+    def apply(self, plan: TofuPlan, on_progress: Callable[[str], None]) -> None:
+        def report(message: dict[str, Any]) -> None:
+            if message.get("type") in ("apply_complete", "apply_progress"):
+                # The id is left out: for an access key, it is half of the credential.
+                on_progress(message["@message"].partition(" [id=")[0])
+
+        self._run(["apply", "-lock-timeout=15m", "-parallelism=30", str(plan.file)], report)
+
+    def unsaved_state(self) -> Path | None:
+        """The state that a failed apply could not upload, if there is one."""
+        file = self._folder / "errored.tfstate"
+        return file if file.is_file() else None
+
+    def _run(
+        self,
+        arguments: Sequence[str],
+        on_message: Callable[[dict[str, Any]], None] = lambda _: None,
+        accept: Collection[int] = (0,),
+    ) -> tuple[int, list[dict[str, Any]]]:
+        messages: list[dict[str, Any]] = []
+
+        def on_line(line: str) -> None:
+            if line.startswith('{"@level"'):
+                messages.append(json.loads(line))
+                on_message(messages[-1])
+
+        command = [str(self._program), arguments[0], "-json", "-input=false", *arguments[1:]]
+        try:
+            return self._processes.stream(command, on_line, cwd=self._folder, env=self._env, accept=accept), messages
+        except ToolError as error:
+            summary = "\n".join(_describe(message) for message in messages if message["@level"] == "error")
+            raise ToolError(error.command, error.exit_code, error.output, summary) from None
+
+
+def _describe(message: dict[str, Any]) -> str:
+    diagnostic = message.get("diagnostic", {})
+    place = diagnostic.get("range")
+    where = f"{place['filename']}:{place['start']['line']}: " if place else ""
+    return f"{where}{message['@message']}\n{diagnostic.get('detail', '')}".strip()

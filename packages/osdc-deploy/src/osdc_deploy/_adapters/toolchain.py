@@ -1,0 +1,110 @@
+"""The pinned programs, installed from conda-forge on first use."""
+
+import asyncio
+import os
+import shutil
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+from .._errors import DeployError
+
+# Program: (package, version).
+PINS = {
+    "tofu": ("opentofu", "1.11.5"),
+    "helm": ("kubernetes-helm", "4.2.0"),
+    "kustomize": ("kustomize", "5.8.1"),
+    "crane": ("crane", "0.21.6"),
+    "kubectl": ("kubernetes-client", "1.34.3"),
+    "etcd": ("etcd", "3.4.16"),
+    "kube-apiserver": ("kubernetes-server", "1.34.3"),
+    "kube-controller-manager": ("kubernetes-server", "1.34.3"),
+    "kube-scheduler": ("kubernetes-server", "1.34.3"),
+}
+AWS_PROVIDER = ("aws", "6.46.0")
+
+
+def cache_folder(environ: Mapping[str, str]) -> Path:
+    from platformdirs import user_cache_path
+
+    return Path(environ.get("OSDC_CACHE_DIR") or user_cache_path("osdc")).resolve()
+
+
+def override_variable(program: str) -> str:
+    return f"OSDC_TOOL_{program.upper().replace('-', '_')}"
+
+
+class Toolchain:
+    """Once a package is installed, finding it needs no network."""
+
+    def __init__(self, environ: Mapping[str, str], on_install: Callable[[str], None] = lambda _: None) -> None:
+        self._environ = environ
+        self._on_install = on_install
+        self._folder = cache_folder(environ) / "tools"
+
+    def path(self, program: str) -> Path:
+        """The program that `$OSDC_TOOL_<NAME>` names, else the pinned one."""
+        if chosen := self._environ.get(override_variable(program)):
+            if found := shutil.which(chosen, path=self._environ.get("PATH")):
+                return Path(found).absolute()
+            raise DeployError(f"{override_variable(program)} names '{chosen}', which is not a program")
+        return self.install(*PINS[program]) / "bin" / program
+
+    def on_path(self, folder: Path) -> str:
+        """A PATH that finds the programs that scripts use first, through links in `folder`."""
+        folder.mkdir(parents=True, exist_ok=True)
+        for program in ("kubectl", "helm", "tofu", "kustomize", "crane"):
+            if not (folder / program).is_symlink():
+                (folder / program).symlink_to(self.path(program))
+        return os.pathsep.join([str(folder), self._environ.get("PATH", os.defpath)])
+
+    def tofu_config(self, folder: Path, providers: Iterable[tuple[str, str]] = (), *, offline: bool = False) -> Path:
+        """Write an OpenTofu configuration that takes the pinned providers from the cache.
+
+        Others come from their registry, unless `offline`.
+        """
+        mirror = folder / "providers"
+        for name, version in {AWS_PROVIDER, *providers}:
+            for build in self.install(f"terraform-provider-{name}", version).glob("plugins/*/*/*/*/*"):
+                # The package uses Terraform's registry name, and OpenTofu follows a link only at the last level.
+                link = mirror.joinpath("registry.opentofu.org", *build.parts[-4:])
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(build)
+        config = folder / "tofurc"
+        direct = "" if offline else "  direct {}\n"
+        config.write_text(
+            f'provider_installation {{\n  filesystem_mirror {{\n    path = "{mirror}"\n  }}\n{direct}}}\n'
+        )
+        return config
+
+    def install(self, package: str, version: str) -> Path:
+        """The prefix of a conda-forge package."""
+        from filelock import FileLock
+
+        prefix = self._folder / f"{package}-{version}"
+        complete = prefix / ".complete"
+        if not complete.exists():
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with FileLock(f"{prefix}.lock"):
+                if not complete.exists():
+                    self._on_install(f"installing {package} {version}")
+                    shutil.rmtree(prefix, ignore_errors=True)
+                    self._fetch(f"{package}=={version}", prefix)
+                    complete.touch()
+        return prefix
+
+    def _fetch(self, spec: str, prefix: Path) -> None:
+        from concurrent.futures import ThreadPoolExecutor
+
+        from rattler import Gateway, VirtualPackage, install, solve
+
+        async def fetch() -> None:
+            gateway = Gateway(cache_dir=self._folder / "index")
+            records = await solve(["conda-forge"], [spec], gateway=gateway, virtual_packages=VirtualPackage.detect())
+            await install(records, target_prefix=prefix, cache_dir=self._folder / "packages", show_progress=False)
+
+        try:
+            # A notebook's own thread already runs an event loop.
+            with ThreadPoolExecutor(1) as thread:
+                thread.submit(asyncio.run, fetch()).result()
+        except Exception as error:  # rattler's errors share no base class
+            raise DeployError(f"cannot install {spec} from conda-forge: {error}") from error

@@ -1,0 +1,173 @@
+"""Commands that need no cluster."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from osdc_config import Cluster, ConfigError, Module, OsdcError, Workspace, dump_yaml, format_value, lookup, tfvars
+from osdc_generators import TABLE_FILE
+
+from .._export import write_rendering
+from .._refresh import fetch_instance_facts, pull_charts
+from .._rendering import render
+from .shared import AsJson, ClusterId, print_findings, print_json
+
+app = typer.Typer()
+charts = typer.Typer(help="Work with the chart cache.", no_args_is_help=True)
+app.add_typer(charts, name="charts")
+
+OptionalId = Annotated[str | None, typer.Argument(metavar="[ID]")]
+
+
+def _summary(cluster: Cluster) -> dict[str, Any]:
+    return {"id": cluster.id, **cluster.model_dump(include={"cluster_name", "region", "modules"})}
+
+
+@app.command("list")
+def list_clusters(as_json: AsJson = False) -> None:
+    """List the clusters and their modules."""
+    workspace, clusters = Workspace.open(), []
+    for cluster_id in workspace.cluster_ids:
+        try:
+            clusters.append(workspace.cluster(cluster_id))
+        except ConfigError as error:
+            print_findings(error.findings)
+    if as_json:
+        print_json({"clusters": [_summary(cluster) for cluster in clusters]})
+    else:
+        for cluster in clusters:
+            print(f"{cluster.id} ({cluster.cluster_name} @ {cluster.region})")
+            print(f"  modules: {', '.join(cluster.modules) or 'none'}")
+    raise typer.Exit(int(len(clusters) < len(workspace.cluster_ids)))
+
+
+@app.command()
+def show(cluster_id: ClusterId, as_json: AsJson = False) -> None:
+    """Show a cluster's name, region, state bucket, modules and base variables."""
+    workspace = Workspace.open()
+    cluster = workspace.cluster(cluster_id)
+    print_findings(workspace.warnings(cluster_id))
+    summary = _summary(cluster) | {"state_bucket": cluster.bucket}
+    if as_json:
+        print_json(summary | {"variables": cluster.base_variables()})
+        return
+    for name, value in summary.items():
+        print(f"{name + ':':14}{format_value(value)}")
+    print("variables:")
+    for name, value in cluster.base_variables().items():
+        print(f"  {name} = {format_value(value)}")
+
+
+@app.command(add_help_option=False, context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
+def config(arguments: Annotated[list[str] | None, typer.Argument()] = None) -> None:
+    """Print one setting for a script: config ID KEY [DEFAULT], or config --list."""
+    if not arguments:
+        sys.exit("Usage: osdc config --list | ID [KEY [DEFAULT]]")
+    workspace = Workspace.open()
+    cluster_id, key, default = (*arguments, None, None)[:3]
+    if cluster_id == "--list":
+        sys.stdout.writelines(f"{each}\n" for each in workspace.cluster_ids)
+        return
+    cluster = workspace.cluster(arguments[0])
+    match key:
+        case None | "cluster_name":
+            print(cluster.cluster_name)
+        case "state_bucket":
+            print(cluster.bucket)
+        case "modules":
+            sys.stdout.writelines(f"{module}\n" for module in cluster.modules)
+        case "enabled-modules":
+            print(*cluster.modules)
+        case "has-module":
+            raise typer.Exit(int(default not in cluster.modules))
+        case "tfvars":
+            print(tfvars(cluster))
+        case _:
+            value = lookup(workspace, cluster.id, key, default)
+            if value is None:
+                raise OsdcError(f"field '{key}' not found")
+            print(value)
+
+
+def _describe(module: Module) -> dict[str, Any]:
+    supplied = {
+        entry: [{"layer": folder.layer.name, "path": str(folder.path / entry)} for folder in folders]
+        for entry, folders in module.provenance().items()
+    }
+    return {
+        "name": module.name,
+        "description": module.spec.description,
+        "base": module.spec.base,
+        "layer": module.folders[0].layer.name,
+        "resolution": module.resolution,
+        "supplied": supplied,
+    }
+
+
+@app.command()
+def modules(cluster_id: OptionalId = None, as_json: AsJson = False) -> None:
+    """Show which layer supplies each part of every component, or of one cluster's in deploy order."""
+    workspace = Workspace.open()
+    found = list(workspace.graph(cluster_id).modules) if cluster_id else []
+    for name in [] if cluster_id else workspace.catalog.names():
+        try:
+            found.append(workspace.catalog.get(name))
+        except ConfigError as error:
+            print_findings(error.findings)
+    if as_json:
+        print_json({"modules": [_describe(module) for module in found]})
+    for module in [] if as_json else found:
+        print(
+            f"{module.name} ({'base, ' * module.spec.base}{module.resolution}): {module.spec.description}".rstrip(": ")
+        )
+        entries: dict[str, list[str]] = {}
+        for entry, folders in module.provenance().items():
+            for folder in folders:
+                entries.setdefault(f"{folder.layer.name} {folder.path.relative_to(folder.layer.root)}", []).append(
+                    entry
+                )
+        for source, names in entries.items():
+            print(f"  {source}: {', '.join(names)}")
+    raise typer.Exit(int(not cluster_id and len(found) < len(workspace.catalog.names())))
+
+
+@app.command("render")
+def render_cluster(
+    cluster_id: ClusterId,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write files here instead of printing YAML.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print every object and Helm value of a cluster, offline."""
+    rendering = render(Workspace.open(), cluster_id)
+    print_findings(rendering.warnings)
+    if out:
+        print(f"Wrote {len(write_rendering(rendering, out))} files to {out}", file=sys.stderr)
+    if as_json:
+        print_json(rendering.to_dict())
+    elif not out:
+        sys.stdout.write(dump_yaml(*(component.to_dict() for component in rendering.components)))
+
+
+@charts.command()
+def pull(cluster_id: OptionalId = None) -> None:
+    """Download the charts of one cluster, or of all, for deploys and rehearsals."""
+    workspace = Workspace.open()
+    for chart, file in pull_charts(workspace, [cluster_id] if cluster_id else workspace.cluster_ids).items():
+        print(f"{chart.name} {chart.version}: {file}")
+
+
+@app.command()
+def refresh_instances(
+    region: Annotated[list[str] | None, typer.Option(help="Repeatable. By default, the clusters' regions.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help=f"By default, {TABLE_FILE} in the workspace.")
+    ] = None,
+) -> None:
+    """Fetch the current instance types from the EC2 API."""
+    workspace = Workspace.open()
+    facts = fetch_instance_facts(region or sorted({workspace.cluster(each).region for each in workspace.cluster_ids}))
+    file = out or workspace.root / TABLE_FILE
+    file.write_text(facts.to_csv(), encoding="utf-8")
+    print(f"Wrote {len(facts)} instance types to {file}")

@@ -1,0 +1,57 @@
+"""The exceptions of the live stages.
+
+* OsdcError (from osdc_config)
+  * DeployError
+    * ToolError
+    * KubeError
+    * AwsError
+    * Cancelled
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from osdc_config import OsdcError
+
+if TYPE_CHECKING:
+    from ._results import Report
+
+
+class DeployError(OsdcError):
+    """A live stage failed. If it was an apply, `report` has what was done before."""
+
+    report: "Report | None" = None
+
+
+class ToolError(DeployError):
+    """A program exited with an error. The message has the end of its output, or `summary` if one was made."""
+
+    def __init__(self, command: Sequence[str], exit_code: int, output: str, summary: str = "") -> None:
+        self.command = tuple(command)
+        self.exit_code = exit_code
+        self.output = output
+        summary = summary or "\n".join(output.strip().splitlines()[-15:])
+        name = " ".join([Path(command[0]).name, *command[1:2]])
+        super().__init__(f"{name} exited with {exit_code}" + (f":\n{summary}" if summary else ""))
+
+
+class KubeError(DeployError):
+    """The API server refused a request; `status` is 0 if it could not be reached."""
+
+    def __init__(self, subject: str, status: int, reason: str) -> None:
+        self.status = status
+        self.reason = reason
+        super().__init__(f"{subject}: {reason}" + (f" (HTTP {status})" if status else ""))
+
+
+class AwsError(DeployError):
+    """AWS refused a request; `code` is its error code, or empty if it was not reached."""
+
+    def __init__(self, message: str, code: str = "") -> None:
+        self.code = code
+        super().__init__(message)
+
+
+class Cancelled(DeployError):
+    """The run was declined or interrupted."""

@@ -1,0 +1,180 @@
+"""Where a run goes."""
+
+import base64
+import os
+import shutil
+import tempfile
+import threading
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from osdc_config import BASE_SLOT, Workspace, dump_yaml
+from osdc_generators import TerraformRoot
+
+from ._adapters.aws import Aws
+from ._adapters.kube import Kube
+from ._adapters.kubeconfig import eks_kubeconfig, merge_into
+from ._adapters.process import Processes
+from ._adapters.tofu import Tofu
+from ._adapters.toolchain import Toolchain
+from ._charts import Charts
+from ._errors import DeployError
+from ._events import Event, EventKind, Subscriber
+from ._runner_image import RunnerImageLock
+from ._state import read_outputs
+
+# Each of these would send Helm somewhere other than the run's own kubeconfig does.
+_HELM_REDIRECTS = ("HELM_KUBE", "HELM_DRIVER", "HELM_NAMESPACE")
+
+
+class Target:
+    """One cluster, the environment that reaches it, and a private work folder. Use it in a `with` block.
+
+    Nothing is contacted until it is needed, and the user's kube context is neither read nor changed.
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        cluster_id: str,
+        *,
+        environ: Mapping[str, str] = os.environ,
+        on_event: Subscriber | None = None,
+        script_stdout: int | None = None,
+    ) -> None:
+        """`script_stdout` is a file descriptor for the output of module scripts; by default they inherit ours."""
+        self.workspace = workspace
+        self.cluster = workspace.cluster(cluster_id)
+        self.script_stdout = script_stdout
+        self.environ = {name: value for name, value in environ.items() if not name.startswith(_HELM_REDIRECTS)}
+        for name in ("NO_PROXY", "no_proxy"):
+            bypassed = environ.get(name) or environ.get(name.swapcase())
+            self.environ[name] = ",".join(filter(None, (bypassed, ".eks.amazonaws.com")))
+        self.aws = Aws(self.environ)
+        self.processes = Processes(self.environ)
+        self.tools = Toolchain(self.environ, lambda message: self.emit("progress", message))
+        self.charts = Charts(self.environ, self.tools, self.processes)
+        self.runner_image = RunnerImageLock(self)
+        self._on_event = on_event
+        self._folder = tempfile.TemporaryDirectory(prefix="osdc-run-")
+        self.work = Path(self._folder.name)
+        self._lock, self._event_lock = threading.RLock(), threading.Lock()
+        self._described: Mapping[str, Any] | None = None
+        self._kube: Kube | None = None
+        self._roots: dict[str, Tofu] = {}
+        self._outputs: dict[str, Mapping[str, Any] | None] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Removes the work folder, whose saved plans hold secrets."""
+        if self._kube:
+            self._kube.close()
+        self._folder.cleanup()
+
+    def emit(self, kind: EventKind, message: str = "", component: str = "") -> None:
+        if self._on_event:
+            with self._event_lock:
+                self._on_event(Event(kind, message, component))
+
+    def exists(self) -> bool:
+        """Whether EKS has the cluster."""
+        with self._lock:
+            if self._described is None:
+                region, name = self.cluster.region, self.cluster.cluster_name
+                found = self.aws.find("eks", region, "describe_cluster", absent="ResourceNotFoundException", name=name)
+                # A cluster that is still being created has no endpoint.
+                self._described = found["cluster"] if found and found["cluster"].get("endpoint") else None
+            return self._described is not None
+
+    @property
+    def kube(self) -> Kube:
+        """Raises DeployError if the cluster does not exist."""
+        with self._lock:
+            if self._kube is None:
+                described, cluster, ca_file = self._description(), self.cluster, self.work / "ca.crt"
+                ca_file.write_bytes(base64.b64decode(described["certificateAuthority"]["data"]))
+                self._kube = Kube(
+                    described["endpoint"], ca_file, lambda: self.aws.eks_token(cluster.cluster_name, cluster.region)
+                )
+            return self._kube
+
+    @property
+    def kubeconfig(self) -> Path:
+        """The run's private kubeconfig."""
+        with self._lock:
+            file = self.work / "kubeconfig"
+            if not file.exists():
+                file.write_text(dump_yaml(eks_kubeconfig(self.cluster, self._description(), None)), encoding="utf-8")
+            return file
+
+    def update_user_kubeconfig(self) -> Path:
+        """Add the cluster to the user's own kubeconfig as its current context, and return that file."""
+        first = next(filter(None, self.environ.get("KUBECONFIG", "").split(os.pathsep)), None)
+        file = Path(first) if first else Path(self.environ.get("HOME") or Path.home()) / ".kube" / "config"
+        merge_into(file, eks_kubeconfig(self.cluster, self._description(), self.environ.get("AWS_PROFILE")))
+        return file
+
+    def outputs(self, slot: str) -> Mapping[str, Any] | None:
+        """A terraform root's outputs, read once; None if it was never applied."""
+        with self._lock:
+            if slot not in self._outputs:
+                self._outputs[slot] = read_outputs(self.aws, self.cluster, slot)
+            return self._outputs[slot]
+
+    def forget(self, slot: str) -> None:
+        """After an apply, which may have changed the outputs or even replaced the cluster."""
+        with self._lock:
+            self._outputs.pop(slot, None)
+            if slot == BASE_SLOT:
+                self._described = self._kube = None
+                (self.work / "kubeconfig").unlink(missing_ok=True)
+
+    def tofu(self, root: TerraformRoot) -> Tofu:
+        """The root, initialised on first use."""
+        if root.slot not in self._roots:
+            with self._lock:
+                config = self._tofu_config
+            layers = [layer.root for layer in self.workspace.layers if root.directory.is_relative_to(layer.root)]
+            top = min(layers, key=lambda layer: len(layer.parts), default=root.directory)
+            work = Path(tempfile.mkdtemp(prefix="terraform-", dir=self.work))
+            self._roots[root.slot] = Tofu(
+                self.processes, self.tools.path("tofu"), config, self.cluster, root, top, work
+            )
+        return self._roots[root.slot]
+
+    def script_environ(self) -> dict[str, str]:
+        """What the classic contract adds to the environment of a script or a smoke test."""
+        with self._lock:
+            upstream = self.work / "upstream"
+            for folder in ("base", "modules", "scripts"):
+                if (self.workspace.platform / folder).is_dir() and not (upstream / folder).exists():
+                    # Scripts write under $OSDC_UPSTREAM, as `tofu init` does, so they get a copy.
+                    ignore = shutil.ignore_patterns(".terraform", "__pycache__")
+                    shutil.copytree(self.workspace.platform / folder, upstream / folder, ignore=ignore)
+            upstream.mkdir(exist_ok=True)
+            return {
+                "PATH": self.tools.on_path(self.work / "bin"),
+                "KUBECONFIG": str(self.kubeconfig),
+                "OSDC_ROOT": str(self.workspace.root),
+                "OSDC_UPSTREAM": str(upstream),
+                "CLUSTERS_YAML": str(self.workspace.file),
+                "STATE_REGION": self.cluster.state.region,
+                "AWS_REGION": self.environ.get("AWS_REGION") or self.cluster.state.region,
+            }
+
+    @cached_property
+    def _tofu_config(self) -> Path:
+        chosen = self.environ.get("TF_CLI_CONFIG_FILE")
+        return Path(chosen).absolute() if chosen else self.tools.tofu_config(self.work)
+
+    def _description(self) -> Mapping[str, Any]:
+        with self._lock:
+            if not self.exists() or self._described is None:
+                cluster = self.cluster
+                where = f"there is no EKS cluster {cluster.cluster_name} in {cluster.region}"
+                raise DeployError(f"{where}. Run: osdc deploy-base {cluster.id}")
+            return self._described

@@ -1,0 +1,26 @@
+"""The credential plugin of OSDC's kubeconfigs: python -m osdc_deploy.eks_token CLUSTER_NAME REGION."""
+
+import json
+import os
+import sys
+from datetime import UTC, datetime, timedelta
+
+from ._adapters.aws import Aws
+from ._errors import AwsError
+
+API_VERSION = "client.authentication.k8s.io/v1beta1"
+
+
+def main(cluster_name: str, region: str) -> None:
+    try:
+        token = Aws(os.environ).eks_token(cluster_name, region)
+    except AwsError as error:
+        sys.exit(str(error))
+    # Earlier than EKS's 15 minutes, so that a long wait renews it in time.
+    expiry = f"{datetime.now(UTC) + timedelta(minutes=10):%Y-%m-%dT%H:%M:%SZ}"
+    status = {"token": token, "expirationTimestamp": expiry}
+    print(json.dumps({"apiVersion": API_VERSION, "kind": "ExecCredential", "status": status}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,168 @@
+"""A real etcd, API server, controller manager and scheduler, on loopback."""
+
+import secrets
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from osdc_config import dump_yaml
+
+from .._adapters.kube import Kube
+from .._adapters.kubeconfig import kubeconfig
+from .._errors import DeployError, KubeError
+from ._authenticator import AUTHENTICATOR_HOST
+
+SERVICE_RANGE = "fd00:ec2::/108"
+_START_SECONDS = 120
+
+
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as held:
+        return [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+
+
+class Daemons:
+    """Background programs that end, last first, with the ExitStack."""
+
+    def __init__(self, programs: Mapping[str, str], folder: Path, cleanup: ExitStack) -> None:
+        self._programs = programs
+        self._folder = folder
+        self._cleanup = cleanup
+        self._started: dict[str, subprocess.Popen[bytes]] = {}
+
+    def start(self, program: str, *arguments: str, **flags: object) -> None:
+        options = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
+        with (self._folder / f"{program}.log").open("wb") as log:
+            command = [self._programs[program], *arguments, *options]
+            process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        self._started[program] = process
+        # Nothing that they hold is worth a graceful stop.
+        self._cleanup.callback(process.wait)
+        self._cleanup.callback(process.kill)
+
+    def wait_until(self, is_ready: Callable[[], bool], what: str) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while not is_ready():
+            for program, process in self._started.items():
+                if process.poll() is not None:
+                    log = (self._folder / f"{program}.log").read_text(errors="replace").splitlines()
+                    raise DeployError("\n".join([f"{program} exited with {process.returncode}:", *log[-10:]]))
+            if time.monotonic() > deadline:
+                raise DeployError(f"{what} did not start within {_START_SECONDS} seconds")
+            time.sleep(0.1)
+
+
+def _write_certificate(certificate_file: Path, key_file: Path) -> None:
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name = x509.Name.from_rfc4514_string("CN=osdc-rehearsal")
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())
+        .not_valid_before(now - timedelta(hours=1))
+        .not_valid_after(now + timedelta(days=30))
+        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), critical=False)
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    pem = serialization.Encoding.PEM
+    certificate_file.write_bytes(certificate.public_bytes(pem))
+    key_file.write_bytes(
+        key.private_bytes(pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption())
+    )
+
+
+class ControlPlane:
+    """Everything that the API server would dial goes to `egress_socket` instead."""
+
+    def __init__(self, folder: Path, ports: Sequence[int]) -> None:
+        self._folder = folder
+        self._etcd, self._peer, self.endpoint = (
+            f"{scheme}://127.0.0.1:{port}" for scheme, port in zip(("http", "http", "https"), ports, strict=True)
+        )
+        self.ca_file, self._key_file = folder / "tls.crt", folder / "tls.key"
+        self.egress_socket = folder / "egress.sock"
+        self.admin_token = secrets.token_urlsafe()
+        _write_certificate(self.ca_file, self._key_file)
+        self.kube = Kube(self.endpoint, self.ca_file, lambda: self.admin_token)
+
+    def start(self, daemons: Daemons) -> None:
+        daemons.start(
+            "etcd",
+            data_dir=self._folder / "etcd",
+            listen_client_urls=self._etcd,
+            advertise_client_urls=self._etcd,
+            listen_peer_urls=self._peer,
+            initial_advertise_peer_urls=self._peer,
+            initial_cluster=f"default={self._peer}",
+            unsafe_no_fsync="true",
+        )
+        self._start_api_server(daemons)
+        daemons.wait_until(self._has("v1", "Namespace", "kube-system"), "the API server")
+        daemons.wait_until(self._has("scheduling.k8s.io/v1", "PriorityClass", "system-node-critical"), "the API server")
+        server = {"server": self.endpoint, "certificate-authority": str(self.ca_file)}
+        admin = self._write("admin.yaml", dump_yaml(kubeconfig("admin", server, {"token": self.admin_token})))
+        common = {"kubeconfig": admin, "secure_port": 0, "leader_elect": "false"}
+        daemons.start(
+            "kube-controller-manager",
+            **common,
+            root_ca_file=self.ca_file,
+            # No kubelet sends heartbeats, so that controller would evict every pod.
+            controllers="*,-node-lifecycle-controller",
+            feature_gates="WatchListClient=false",
+            kube_api_qps=200,
+            kube_api_burst=400,
+            flex_volume_plugin_dir=self._folder / "flex",
+        )
+        daemons.start("kube-scheduler", **common)
+        daemons.wait_until(self._has("v1", "ServiceAccount", "default", "default"), "the controller manager")
+
+    def _start_api_server(self, daemons: Daemons) -> None:
+        nowhere = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": str(self.egress_socket)}}}
+        egress = {
+            "apiVersion": "apiserver.k8s.io/v1beta1",
+            "kind": "EgressSelectorConfiguration",
+            "egressSelections": [{"name": name, "connection": nowhere} for name in ("cluster", "controlplane")],
+        }
+        authenticator = kubeconfig("eks", {"server": f"http://{AUTHENTICATOR_HOST}/"}, {})
+        daemons.start(
+            "kube-apiserver",
+            etcd_servers=self._etcd,
+            bind_address="127.0.0.1",
+            advertise_address="127.0.0.1",
+            secure_port=self.endpoint.rpartition(":")[2],
+            endpoint_reconciler_type="none",
+            service_cluster_ip_range=SERVICE_RANGE,
+            allow_privileged="true",
+            tls_cert_file=self.ca_file,
+            tls_private_key_file=self._key_file,
+            token_auth_file=self._write("tokens.csv", f"{self.admin_token},admin,admin,system:masters\n"),
+            authentication_token_webhook_config_file=self._write("authenticator.yaml", dump_yaml(authenticator)),
+            authentication_token_webhook_version="v1",
+            authorization_mode="RBAC",
+            service_account_issuer="https://rehearsal.invalid",
+            service_account_key_file=self._key_file,
+            service_account_signing_key_file=self._key_file,
+            egress_selector_config_file=self._write("egress.yaml", dump_yaml(egress)),
+            disable_admission_plugins="MutatingAdmissionWebhook,ValidatingAdmissionWebhook",
+        )
+
+    def _write(self, name: str, text: str) -> Path:
+        (self._folder / name).write_text(text, encoding="utf-8")
+        return self._folder / name
+
+    def _has(self, *identity: str) -> Callable[[], bool]:
+        def is_there() -> bool:
+            try:
+                return self.kube.get(*identity) is not None
+            except KubeError:
+                return False
+
+        return is_there

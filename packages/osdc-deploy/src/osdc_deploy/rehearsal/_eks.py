@@ -1,0 +1,132 @@
+"""Stands in for the EKS API. moto's has no add-ons, access entries or updates, and invents endpoints."""
+
+import re
+import threading
+import time
+from typing import Any
+from urllib.parse import quote, unquote
+from uuid import uuid4
+
+from moto.core.models import DEFAULT_ACCOUNT_ID
+from moto.ec2.models import ec2_backends
+from werkzeug import Request
+
+Record = dict[str, Any]
+
+# The last but one part of a path: (its key in replies, the field that names a new one).
+_COLLECTIONS = {
+    "clusters": ("cluster", "name"),
+    "node-groups": ("nodegroup", "nodegroupName"),
+    "addons": ("addon", "addonName"),
+    "access-entries": ("accessEntry", "principalArn"),
+    "access-policies": ("associatedAccessPolicy", "policyArn"),
+}
+_UPDATES = ("update", "updates", "update-config", "update-version")
+_REQUEST_ONLY = ("clientRequestToken", "force", "resolveConflicts")
+
+
+class NotFound(Exception):
+    pass
+
+
+class Eks:
+    """Records by region and path. Every cluster that it creates is the one local control plane."""
+
+    def __init__(self, endpoint: str, ca_data: str, service_range: str) -> None:
+        self._endpoint, self._ca_data, self._service_range = endpoint, ca_data, service_range
+        self._records: dict[tuple[str, ...], Record] = {}
+        self._lock = threading.Lock()
+
+    def node_groups(self) -> list[tuple[str, Record]]:
+        """Each with its region."""
+        with self._lock:
+            return [(key[0], dict(record)) for key, record in self._records.items() if key[-2] == "node-groups"]
+
+    def handle(self, request: Request, region: str) -> tuple[int, Record]:
+        # ARNs hold slashes, so the path is split before it is decoded.
+        path = re.sub(r"^https?://[^/]+|\?.*", "", request.environ["RAW_URI"])
+        key = (region, *map(unquote, path.strip("/").split("/")))
+        sent = request.get_json(force=True, silent=True) or {}
+        body = {name: value for name, value in sent.items() if name not in _REQUEST_ONLY}
+        try:
+            with self._lock:
+                return 200, self._route(request, key, body)
+        except NotFound:
+            return 404, {"__type": "ResourceNotFoundException", "message": f"No such resource: {unquote(path)}"}
+
+    def _route(self, request: Request, key: tuple[str, ...], body: Record) -> Record:
+        if key[1:] == ("addons", "supported-versions"):
+            return _addon_versions(request.args["addonName"], request.args["kubernetesVersion"])
+        if key[1] == "tags":
+            return self._tag(key[2], body.get("tags", {}), request.args.getlist("tagKeys"))
+        if key[-2] == "updates":
+            return {"update": {"id": key[-1], "status": "Successful"}}
+        if key[-1] in _UPDATES:
+            _update(self._get(key[:-1]), body)
+            return {"update": {"id": str(uuid4()), "status": "InProgress"}}
+        if len(key) % 2 == 0 and key[-1] in _COLLECTIONS:
+            return self._create(key, body) if request.method == "POST" else self._list(key)
+        record = self._get(key)
+        if request.method == "DELETE":
+            del self._records[key]
+        return {_COLLECTIONS[key[-2]][0]: record}
+
+    def _get(self, key: tuple[str, ...]) -> Record:
+        if key not in self._records:
+            raise NotFound
+        return self._records[key]
+
+    def _list(self, key: tuple[str, ...]) -> Record:
+        found = {other[-1]: record for other, record in self._records.items() if other[:-1] == key}
+        if key[-1] == "access-policies":
+            return {"associatedAccessPolicies": list(found.values())}
+        return {re.sub("y$", "ie", _COLLECTIONS[key[-1]][0]) + "s": list(found)}
+
+    def _create(self, key: tuple[str, ...], body: Record) -> Record:
+        reply_key, name_field = _COLLECTIONS[key[-1]]
+        region, name, now = key[0], body[name_field], time.time()
+        record = {"status": "ACTIVE", "createdAt": now, "modifiedAt": now, "associatedAt": now, "tags": {}, **body}
+        arn = f"arn:aws:eks:{region}:{DEFAULT_ACCOUNT_ID}:{reply_key}/{'/'.join((*key[2:3], quote(name, safe='')))}"
+        if key[-1] == "clusters":
+            record |= {"arn": arn, **self._cluster_fields(region, body)}
+        else:
+            self._get(key[:-1])
+            record |= {f"{reply_key}Arn": arn, "clusterName": key[2]}
+        if key[-1] == "node-groups":
+            version = self._get(key[:-1]).get("version")
+            record |= {"amiType": "CUSTOM", "version": version, "resources": {"autoScalingGroups": []}}
+        self._records[(*key, name)] = record
+        return {reply_key: record}
+
+    def _cluster_fields(self, region: str, body: Record) -> Record:
+        network = dict(body["resourcesVpcConfig"])
+        if network.get("subnetIds"):
+            ec2 = ec2_backends[DEFAULT_ACCOUNT_ID][region]
+            vpc_id = ec2.get_subnet(network["subnetIds"][0]).vpc_id
+            group = ec2.create_security_group(f"eks-cluster-sg-{body['name']}", "Created by EKS", vpc_id)
+            network |= {"vpcId": vpc_id, "clusterSecurityGroupId": group.id}
+        return {
+            "endpoint": self._endpoint,
+            "certificateAuthority": {"data": self._ca_data},
+            "identity": {"oidc": {"issuer": f"https://oidc.eks.{region}.amazonaws.com/id/{uuid4().hex.upper()}"}},
+            "resourcesVpcConfig": network,
+            "kubernetesNetworkConfig": body.get("kubernetesNetworkConfig", {})
+            | {"serviceIpv6Cidr": self._service_range},
+        }
+
+    def _tag(self, arn: str, added: Record, removed: list[str]) -> Record:
+        (record,) = [record for record in self._records.values() if arn in record.values()]
+        record["tags"] = {name: value for name, value in (record["tags"] | added).items() if name not in removed}
+        return {"tags": record["tags"]}
+
+
+def _update(record: Record, changes: Record) -> None:
+    for name, value in changes.items():
+        is_partial = name in ("resourcesVpcConfig", "accessConfig", "scalingConfig", "launchTemplate")
+        record[name] = record[name] | value if is_partial else value
+
+
+def _addon_versions(addon: str, kubernetes: str) -> Record:
+    compatible = [{"clusterVersion": kubernetes, "defaultVersion": True}]
+    versions = [{"addonVersion": f"v{kubernetes}.0-eksbuild.1", "compatibilities": compatible}]
+    return {"addons": [{"addonName": addon, "addonVersions": versions}]}

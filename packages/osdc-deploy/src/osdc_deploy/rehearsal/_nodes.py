@@ -1,0 +1,155 @@
+"""Stands in for EC2, Karpenter and kubelets: it registers nodes, and reports their pods as running.
+
+The real scheduler and controllers do the rest. Nothing gets an address, so nothing can be dialled.
+"""
+
+import time
+import traceback
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from moto.core.models import DEFAULT_ACCOUNT_ID
+from moto.ec2.models import ec2_backends
+
+from osdc_generators import InstanceFacts, InstanceType, Manifest, kube, names
+
+from .._adapters.kube import Kube
+from .._errors import KubeError
+from ._eks import Eks
+
+# The share of advertised memory that Karpenter is configured to expect on a node.
+_MEMORY_SHARE = 0.94
+_EFFECTS = {"NO_SCHEDULE": "NoSchedule", "NO_EXECUTE": "NoExecute", "PREFER_NO_SCHEDULE": "PreferNoSchedule"}
+_POOL_LABEL = "karpenter.sh/nodepool"
+
+
+def _pool_labels(pool: Manifest) -> Any:
+    template = pool["spec"]["template"]
+    required = {each["key"]: each["values"][0] for each in template["spec"]["requirements"] if each["operator"] == "In"}
+    return required | template.get("metadata", {}).get("labels", {}) | {_POOL_LABEL: pool["metadata"]["name"]}
+
+
+def _accepts(pool: Manifest, pod: Manifest) -> bool:
+    tolerations = pod["spec"].get("tolerations", ())
+    return pod["spec"].get("nodeSelector", {}).items() <= _pool_labels(pool).items() and all(
+        any(
+            each.get("key") in (None, taint["key"]) and each.get("value") in (None, taint.get("value"))
+            for each in tolerations
+        )
+        for taint in pool["spec"]["template"]["spec"].get("taints", ())
+    )
+
+
+def _is_unschedulable(pod: Manifest) -> bool:
+    return any(each.get("reason") == "Unschedulable" for each in pod["status"].get("conditions", ()))
+
+
+def _owner_kind(pod: Manifest) -> str | None:
+    return next((owner["kind"] for owner in pod["metadata"].get("ownerReferences", ())), None)
+
+
+class Nodes:
+    def __init__(self, api: Kube, eks: Eks, instances: InstanceFacts) -> None:
+        self._kube, self._eks, self._instances = api, eks, instances
+        self._handled: set[str] = set()
+
+    def run(self) -> None:
+        while True:
+            started = time.monotonic()
+            try:
+                self._step()
+            except KubeError:
+                # Objects come and go between a list and a write; the next pass sees the new state.
+                traceback.print_exc(limit=0)
+            # A large cluster is polled less often, which leaves the processor to the deploy.
+            time.sleep(min(3, max(0.3, 3 * (time.monotonic() - started))))
+
+    def _step(self) -> None:
+        self._launch_node_groups()
+        pods = self._kube.find("v1", "Pod")
+        self._launch_for_pools([pod for pod in pods if _is_unschedulable(pod) and _owner_kind(pod) != "DaemonSet"])
+        for pod in pods:
+            if pod["metadata"].get("deletionTimestamp"):
+                self._kube.delete("v1", "Pod", pod["metadata"]["name"], pod["metadata"]["namespace"], now=True)
+            elif pod["spec"].get("nodeName") and pod["status"]["phase"] == "Pending":
+                self._start(pod)
+
+    def _launch_node_groups(self) -> None:
+        for region, group in self._eks.node_groups():
+            ec2 = ec2_backends[DEFAULT_ACCOUNT_ID][region]
+            if template := group.get("launchTemplate"):
+                type_name = ec2.get_launch_template(template["id"]).latest_version().instance_type
+            else:
+                type_name = group["instanceTypes"][0]
+            taints = [each | {"effect": _EFFECTS[each["effect"]]} for each in group.get("taints", ())]
+            for index in range(group["scalingConfig"]["desiredSize"]):
+                zone = ec2.get_subnet(group["subnets"][index % len(group["subnets"])]).availability_zone
+                labels = group.get("labels", {}) | {"topology.kubernetes.io/zone": zone}
+                self._register(f"{group['nodegroupName']}-{index}", self._instances[type_name], labels, taints)
+
+    def _launch_for_pools(self, waiting: Sequence[Manifest]) -> None:
+        """A node for each fleet, so that its DaemonSets are exercised, and one for each pod that finds no room."""
+        pools = sorted(self._kube.find("karpenter.sh/v1", "NodePool"), key=lambda pool: -pool["spec"].get("weight", 0))
+        wanted = {}
+        for pool in reversed(pools):
+            if fleet := _pool_labels(pool).get(names.FLEET_LABEL):
+                wanted[f"fleet-{fleet}"] = pool
+        for pod in waiting:
+            for pool in [pool for pool in pools if _accepts(pool, pod)][:1]:
+                wanted[f"node-{pod['metadata']['uid']}"] = pool
+        for name, pool in wanted.items():
+            labels, spec = _pool_labels(pool), pool["spec"]["template"]["spec"]
+            if instance := self._instances.get(labels.get("node.kubernetes.io/instance-type", "")):
+                self._register(name, instance, labels, [*spec.get("taints", ()), *spec.get("startupTaints", ())])
+
+    def _register(self, name: str, instance: InstanceType, labels: Mapping[str, str], taints: list[Manifest]) -> None:
+        name = name.lower().replace("_", "-")
+        if name in self._handled:
+            return
+        room = instance._replace(capacity_mib=int(instance.memory_mib * _MEMORY_SHARE)).allocatable
+        capacity = {
+            "cpu": f"{room.cpu_m}m",
+            "memory": f"{room.memory_mib}Mi",
+            "ephemeral-storage": "4Ti",
+            "pods": "110",
+            names.GPU_LABEL: str(instance.gpus),
+        }
+        known = {
+            "kubernetes.io/hostname": name[-63:].lstrip("-."),
+            "kubernetes.io/os": "linux",
+            "kubernetes.io/arch": instance.arch,
+            "node.kubernetes.io/instance-type": instance.name,
+            names.GPU_COUNT_LABEL: str(instance.gpus) if instance.gpus else None,
+        }
+        status = {"capacity": capacity, "allocatable": capacity, "conditions": [{"type": "Ready", "status": "True"}]}
+        node = kube.manifest("v1", "Node", name, labels=kube.present(known) | dict(labels), spec={"taints": taints})
+        self._handled.add(name)
+        self._kube.create(node | {"status": status})
+        # Admission adds a not-ready taint to every new node.
+        self._kube.merge(node)
+
+    def _start(self, pod: Manifest) -> None:
+        metadata, spec, now = pod["metadata"], pod["spec"], f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+        # A pod that is given a startup taint as an argument is taken to remove it.
+        arguments = {
+            word for each in (*spec.get("initContainers", ()), *spec["containers"]) for word in each.get("args", ())
+        }
+        lifted = {word for word in arguments if word.startswith(names.STARTUP_TAINT_PREFIX)}
+        if lifted and (node := self._kube.get("v1", "Node", spec["nodeName"])):
+            patch = kube.manifest("v1", "Node", spec["nodeName"])
+            patch["metadata"]["resourceVersion"] = node["metadata"]["resourceVersion"]
+            kept = [taint for taint in node["spec"].get("taints", ()) if taint["key"] not in lifted]
+            self._kube.merge(patch | {"spec": {"taints": kept}})
+        conditions = [
+            {"type": kind, "status": "True", "lastTransitionTime": now}
+            for kind in ("PodScheduled", "Initialized", "ContainersReady", "Ready")
+        ]
+        status = {
+            "phase": "Succeeded" if _owner_kind(pod) == "Job" else "Running",
+            "startTime": now,
+            "conditions": conditions,
+        }
+        self._kube.merge(
+            kube.manifest("v1", "Pod", metadata["name"], metadata["namespace"], status=status), subresource="status"
+        )

@@ -1,0 +1,82 @@
+"""A whole deploy on the local stack, and an honest account of it."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from osdc_generators import Chart
+
+from .._engine import apply, plan
+from .._rendering import render
+from .._results import Plan, Report
+from .._smoke import SmokeResult, smoke
+from .._state import bootstrap
+from ._stack import Stack
+
+
+@dataclass(frozen=True)
+class RehearsalReport:
+    deployed: Report
+    second_plan: Plan
+    smoke: SmokeResult
+    real: Sequence[str]
+    stood_in: Sequence[str]
+    unproved: Sequence[str]
+    seconds: float
+
+    @property
+    def passed(self) -> bool:
+        return self.second_plan.is_empty and self.smoke.exit_code == 0
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "cluster": self.deployed.cluster_id,
+            "passed": self.passed,
+            "changes": self.deployed.to_dict()["changes"],
+            "second_plan": self.second_plan.to_dict(),
+            "smoke": [asdict(check) for check in self.smoke.checks],
+            "real": list(self.real),
+            "stood_in": list(self.stood_in),
+            "unproved": list(self.unproved),
+            "seconds": round(self.seconds, 1),
+        }
+
+
+def _named(charts: Sequence[Chart]) -> str:
+    return ", ".join(f"{chart.name} {chart.version}" for chart in charts)
+
+
+def _account(stack: Stack, second_plan: Plan) -> tuple[list[str], list[str], list[str]]:
+    real = [
+        "the deploy engine, OpenTofu with the AWS provider, and Helm",
+        "etcd, the Kubernetes API server, controller manager and scheduler",
+    ]
+    stood_in = [
+        "AWS (moto), with EKS's API and sign-in",
+        "nodes, kubelets and Karpenter's launches; no container ran",
+        "GitHub's runner release, the runner image, and the operator's Secrets",
+    ]
+    unproved = ["images, controllers, webhooks, boot scripts, IAM enforcement, quotas and networking"]
+    if stack.real_charts:
+        real.append(f"charts: {_named(stack.real_charts)}")
+    if stack.stand_in_charts:
+        stood_in.append(f"charts: {_named(stack.stand_in_charts)}")
+        unproved.append("that those charts accept our values; run `osdc charts pull` first, or pass --charts")
+    if stack.open_schemas:
+        unproved.append(f"the schemas of {', '.join(stack.open_schemas)}; pull the charts, or pass --crds")
+    return real, stood_in, unproved + [each.message for each in second_plan.consequences]
+
+
+def rehearse(stack: Stack, *, serial: bool = False) -> RehearsalReport:
+    """Bootstrap, deploy, plan again and smoke test on a running stack. A failed deploy raises DeployError."""
+    started = time.monotonic()
+    stack.prepare(render(stack.workspace, stack.cluster.id, environ=stack.environ))
+    with stack.target() as target:
+        bootstrap(target)
+        deployed = apply(target, plan(target, serial=serial), serial=serial)
+        second_plan = plan(target, serial=serial)
+        checked = smoke(target)
+        # Within the stack's environment, the user's kubeconfig is a file of the stack's.
+        target.update_user_kubeconfig()
+    return RehearsalReport(deployed, second_plan, checked, *_account(stack, second_plan), time.monotonic() - started)

@@ -1,0 +1,210 @@
+"""The local stack, as its user sees it: an environment in which every tool addresses it."""
+
+import json
+import os
+import subprocess
+import sys
+import tarfile
+import tempfile
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from typing import Self
+
+from osdc_config import Cluster, Workspace
+from osdc_generators import Chart, Manifest, OperatorSecret, Rendering, kube
+
+from .._adapters.kube import Kube, identify
+from .._adapters.process import Processes
+from .._adapters.toolchain import Toolchain, cache_folder
+from .._charts import Charts
+from .._errors import DeployError
+from .._events import Event, Subscriber
+from .._target import Target
+from ._protocol import PROGRAMS, RUNNER_VERSION, Order, Ready
+from ._stand_in_charts import load_crds, open_crds, write_stand_in
+
+# Whatever could point a tool at a real account, cluster or proxy.
+_DROPPED = ("AWS_", "TF_", "HELM_", "KUBE", "ETCD_", "DOCKER_", "MOTO_", "GITHUB_TOKEN", "GH_TOKEN", "OSDC_RESOLVER_")
+_ABSENT = {
+    "containers": "no container runs in a rehearsal",
+    "github": "a rehearsal does not reach GitHub",
+}
+
+
+def _base_images(cluster: Cluster) -> list[dict[str, str]]:
+    """An EKS image for each Kubernetes version, since moto has none."""
+    release = cluster.base.base_node_ami_version.replace("*", "20260101")
+    names = (f"amazon-eks-node-al2023-x86_64-standard-1.{minor}-{release}" for minor in range(28, 50))
+    return [
+        {"ami_id": f"ami-{number:017x}", "name": name, "owner_id": "602401143452", "architecture": "x86_64"}
+        for number, name in enumerate(names, 1)
+    ]
+
+
+class Stack:
+    """A real control plane and an AWS emulator on loopback, for the length of a `with` block.
+
+    `charts` is a folder of real charts and `crds` one of real definitions. `providers` are further (name, version)
+    pairs for terraform roots that need more than the pinned AWS provider.
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        cluster_id: str,
+        *,
+        charts: Path | None = None,
+        crds: Path | None = None,
+        providers: Iterable[tuple[str, str]] = (),
+        environ: Mapping[str, str] = os.environ,
+        on_event: Subscriber | None = None,
+    ) -> None:
+        self.workspace = workspace
+        self.cluster = workspace.cluster(cluster_id)
+        self.environ = {
+            name: value
+            for name, value in environ.items()
+            if not name.startswith(_DROPPED) and not name.lower().endswith("_proxy")
+        }
+        if charts:
+            self.environ["OSDC_CHARTS"] = str(charts.resolve())
+        self.real_charts: list[Chart] = []
+        self.stand_in_charts: list[Chart] = []
+        self.open_schemas: list[str] = []
+        self._on_event: Subscriber = on_event or (lambda _: None)
+        self._tools = Toolchain(environ, lambda message: self._on_event(Event("progress", message, "stack")))
+        self._charts = Charts(self.environ, self._tools, Processes(environ))
+        self._crds = load_crds(crds) if crds else {}
+        self._providers = list(providers)
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._on_event(Event("phase", "Starting the rehearsal stack"))
+        self._on_event(Event("started", component="stack"))
+        with ExitStack() as cleanup:
+            self._folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="osdc-stack-")))
+            # The last use of the network: from here on, every client's proxy is the emulator.
+            search_path = self._tools.on_path(self._folder / "bin")
+            tofu_config = self._tools.tofu_config(self._folder, self._providers, offline=True)
+            ready = self._start_supervisor(cleanup)
+            self.environ |= self._variables(ready) | {"PATH": search_path, "TF_CLI_CONFIG_FILE": str(tofu_config)}
+            self._cleanup = cleanup.pop_all()
+        self._on_event(Event("finished", "ready", "stack"))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def target(self, workspace: Workspace | None = None, cluster_id: str | None = None) -> Target:
+        """An ordinary Target whose environment is the stack's."""
+        workspace, cluster_id = workspace or self.workspace, cluster_id or self.cluster.id
+        return Target(workspace, cluster_id, environ=self.environ, on_event=self._on_event)
+
+    def prepare(self, rendering: Rendering) -> None:
+        """Supply what the world would: charts, the runner image, definitions, and dummies of the operator's Secrets."""
+        claimed_groups = self._provide_charts(rendering)
+        self._provide_runner_image(rendering.blueprint.cluster.arc.runner_image_repository)
+        objects = [crd for crd in self._crds.values() if crd["spec"]["group"] not in claimed_groups]
+        for component in rendering.components:
+            for step in component.steps:
+                if isinstance(step, OperatorSecret):
+                    dummies = dict.fromkeys(step.key_sets[0], "rehearsal")
+                    objects.append(kube.manifest("v1", "Namespace", step.namespace))
+                    objects.append(kube.manifest("v1", "Secret", step.name, step.namespace, stringData=dummies))
+        self._create(objects)
+
+    def _provide_charts(self, rendering: Rendering) -> set[str]:
+        """Returns the API groups that the charts define, whether real or standing in."""
+        groups = set()
+        for component in rendering.components:
+            for chart in dict.fromkeys(release.chart for release in component.releases):
+                source = component.module.path("rehearsal") / chart.name
+                crds = open_crds(source)
+                own_groups = {crd["spec"]["group"] for crd in crds.values()}
+                groups |= own_groups
+                if chart in self.real_charts + self.stand_in_charts:
+                    continue
+                if self._charts.at_hand(chart):
+                    self.real_charts.append(chart)
+                    continue
+                supplied = {name: crd for name, crd in self._crds.items() if crd["spec"]["group"] in own_groups}
+                write_stand_in(chart, source, crds | supplied, self._folder / "charts")
+                self.stand_in_charts.append(chart)
+                self.open_schemas += [crds[name]["spec"]["names"]["kind"] for name in crds if name not in supplied]
+        stood_in = {f"chart:{chart.name}": f"the {chart.name} chart was a stand-in" for chart in self.stand_in_charts}
+        self.environ["OSDC_SMOKE_ABSENT"] = json.dumps(_ABSENT | stood_in)
+        return groups
+
+    def _provide_runner_image(self, repository: str) -> None:
+        layer = self._folder / "layer.tar"
+        tarfile.open(layer, "w").close()
+        image = f"{self.environ['OSDC_IMAGE_SOURCE']}/{repository}:{RUNNER_VERSION}"
+        command = [
+            str(self._tools.path("crane")),
+            "append",
+            "--oci-empty-base",
+            f"--new_layer={layer}",
+            f"--new_tag={image}",
+        ]
+        Processes(self.environ).output(command)
+
+    def _create(self, objects: Iterable[Manifest]) -> None:
+        api = Kube(self._ready.kube_endpoint, Path(self._ready.ca_file), lambda: self._ready.admin_token)
+        for item in objects:
+            if not api.get(*identify(item)):
+                api.create(item)
+        api.close()
+
+    def _start_supervisor(self, cleanup: ExitStack) -> Ready:
+        home, images = self._folder / "services", self._folder / "images.json"
+        home.mkdir()
+        (self._folder / "charts").mkdir()
+        images.write_text(json.dumps(_base_images(self.cluster)), encoding="utf-8")
+        order = Order(str(home), str(self.workspace.root), {name: str(self._tools.path(name)) for name in PROGRAMS})
+        environ = self.environ | {"MOTO_AMIS_PATH": str(images), "MOTO_IAM_LOAD_MANAGED_POLICIES": "true"}
+        log = cleanup.enter_context((self._folder / "supervisor.log").open("w+"))
+        # In a session of its own, so that Ctrl-C lets OpenTofu save its state before the emulator goes.
+        supervisor = subprocess.Popen(
+            [sys.executable, "-m", f"{__package__}._supervisor"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            env=environ,
+            text=True,
+            start_new_session=True,
+        )
+        cleanup.callback(supervisor.communicate)
+        print(json.dumps(asdict(order)), file=supervisor.stdin, flush=True)
+        answer = supervisor.stdout.readline() if supervisor.stdout else ""
+        self._ready = Ready(**json.loads(answer)) if answer else Ready(error=Path(log.name).read_text()[-2000:])
+        if self._ready.error or not answer:
+            raise DeployError(f"the rehearsal stack did not start: {self._ready.error}")
+        return self._ready
+
+    def _variables(self, ready: Ready) -> dict[str, str]:
+        chart_folders = filter(None, (self.environ.get("OSDC_CHARTS"), str(self._folder / "charts")))
+        return {
+            "AWS_ENDPOINT_URL": ready.aws_endpoint,
+            "AWS_ACCESS_KEY_ID": "rehearsal",
+            "AWS_SECRET_ACCESS_KEY": "rehearsal",
+            "AWS_REGION": self.cluster.region,
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_CONFIG_FILE": os.devnull,
+            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+            **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), ready.aws_endpoint),
+            **dict.fromkeys(("NO_PROXY", "no_proxy"), "127.0.0.1"),
+            "KUBECONFIG": str(self._folder / "kubeconfig"),
+            "KUBECACHEDIR": str(self._folder / "kubectl"),
+            "DOCKER_CONFIG": str(self._folder / "docker"),
+            **{f"HELM_{kind}_HOME": str(self._folder / "helm") for kind in ("CACHE", "CONFIG", "DATA")},
+            "OSDC_ROOT": str(self.workspace.root),
+            "CLUSTERS_YAML": str(self.workspace.file),
+            "OSDC_CACHE_DIR": str(cache_folder(self.environ)),
+            "OSDC_CHARTS": os.pathsep.join(chart_folders),
+            "OSDC_GITHUB_API_URL": ready.aws_endpoint,
+            "OSDC_IMAGE_SOURCE": ready.registry,
+            # A `.env` could bring real credentials back into a nested osdc.
+            "PYTHON_DOTENV_DISABLED": "1",
+        }

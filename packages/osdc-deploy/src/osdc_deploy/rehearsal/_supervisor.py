@@ -1,0 +1,73 @@
+"""The process that owns the stack. It ends all that it started when its standard input closes.
+
+That happens however the parent ends, so not even SIGKILL leaves anything running.
+"""
+
+import base64
+import json
+import shutil
+import signal
+import socket
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from dataclasses import asdict
+from pathlib import Path
+
+from osdc_config import OsdcError
+from osdc_generators import InstanceFacts
+
+from ._authenticator import authenticator
+from ._control_plane import SERVICE_RANGE, ControlPlane, Daemons, free_ports
+from ._protocol import Order, Ready
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def _start(order: Order, cleanup: ExitStack) -> Ready:
+    folder = Path(order.folder)
+    aws_port, registry_port, *ports = free_ports(5)
+    daemons, control_plane = Daemons(order.programs, folder, cleanup), ControlPlane(folder, ports)
+    daemons.start("crane", "registry", "serve", address=f"127.0.0.1:{registry_port}")
+    with ThreadPoolExecutor(1) as background:
+        starting = background.submit(control_plane.start, daemons)
+        # moto takes as long to import as the control plane takes to start.
+        from ._eks import Eks
+        from ._emulator import emulator
+        from ._nodes import Nodes
+
+        eks = Eks(control_plane.endpoint, base64.b64encode(control_plane.ca_file.read_bytes()).decode(), SERVICE_RANGE)
+        servers = emulator(eks, aws_port), authenticator(control_plane.egress_socket)
+        starting.result()
+    nodes = Nodes(control_plane.kube, eks, InstanceFacts.load(Path(order.workspace_root)))
+    for serve in (*(server.serve_forever for server in servers), nodes.run):
+        threading.Thread(target=serve, daemon=True).start()
+    daemons.wait_until(lambda: _is_listening(registry_port), "the image registry")
+    return Ready(
+        aws_endpoint=f"http://127.0.0.1:{aws_port}",
+        registry=f"127.0.0.1:{registry_port}",
+        kube_endpoint=control_plane.endpoint,
+        ca_file=str(control_plane.ca_file),
+        admin_token=control_plane.admin_token,
+    )
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    order = Order(**json.loads(sys.stdin.readline()))
+    with ExitStack() as cleanup, suppress(BrokenPipeError):
+        cleanup.callback(shutil.rmtree, order.folder, ignore_errors=True)
+        try:
+            ready = _start(order, cleanup)
+        except (OsdcError, OSError) as error:
+            ready = Ready(error=str(error))
+        print(json.dumps(asdict(ready)), flush=True)
+        sys.stdin.read()
+
+
+if __name__ == "__main__":
+    main()

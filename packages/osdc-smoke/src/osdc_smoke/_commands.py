@@ -1,0 +1,35 @@
+"""kubectl and Helm, as smoke tests call them. Both raise CalledProcessError or TimeoutExpired."""
+
+import json
+import subprocess
+from collections.abc import Sequence
+from typing import Any
+
+DEFAULT_TIMEOUT = 90
+
+
+def _run(command: Sequence[str], timeout: float, stdin: str = "") -> str:
+    try:
+        return subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=timeout, check=True).stdout
+    except subprocess.CalledProcessError as error:
+        error.add_note(error.stderr)
+        raise
+
+
+def run_kubectl(
+    args: Sequence[str],
+    namespace: str | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    *,
+    json_output: bool = True,
+    stdin: str = "",
+) -> Any:
+    """The parsed JSON output (None if there was none), or with `json_output=False` the stripped text."""
+    scope = [f"--namespace={namespace}"] if namespace else []
+    output = _run(["kubectl", *scope, *args, *(["--output=json"] if json_output else [])], timeout, stdin)
+    return json.loads(output or "null") if json_output else output.strip()
+
+
+def run_helm(args: Sequence[str], timeout: float = DEFAULT_TIMEOUT) -> Any:
+    """The parsed JSON output."""
+    return json.loads(_run(["helm", *args, "--output=json"], timeout))

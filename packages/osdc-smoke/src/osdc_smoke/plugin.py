@@ -1,0 +1,94 @@
+"""The pytest plugin. Without `--cluster-id` it only adds its marker and fixtures."""
+
+import json
+import os
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import pytest
+
+from osdc_config import Cluster, Workspace
+from osdc_generators import Component, Rendering, render
+
+from ._commands import run_helm, run_kubectl
+
+_RENDERING = pytest.StashKey[Rendering]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--cluster-id", help="the OSDC cluster that smoke tests look at")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "needs(*things): skip, with the reason, where the target lacks one of them")
+
+
+def _rendering(config: pytest.Config) -> Rendering:
+    if _RENDERING not in config.stash:
+        if not config.getoption("--cluster-id"):
+            raise pytest.UsageError("smoke tests need --cluster-id")
+        config.stash[_RENDERING] = render(Workspace.open(), config.getoption("--cluster-id"))
+    return config.stash[_RENDERING]
+
+
+def _owners(node: pytest.Item) -> list[Component]:
+    """The components whose smoke tests hold this test: a module, and each variant that inherits from it."""
+    components = _rendering(node.config).components
+    return [each for each in components if node.path.is_relative_to(each.module.path("tests/smoke"))]
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if metafunc.config.getoption("--cluster-id") and "component" in metafunc.fixturenames:
+        owners = _owners(metafunc.definition)
+        metafunc.parametrize("component", owners, ids=[owner.name for owner in owners])
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if not config.getoption("--cluster-id"):
+        return
+    absent = json.loads(os.environ.get("OSDC_SMOKE_ABSENT") or "{}")
+    for item in items:
+        chosen = item.callspec.params.get("component") if hasattr(item, "callspec") else None
+        item.user_properties += [("component", owner.name) for owner in ([chosen] if chosen else _owners(item)[:1])]
+        for need in (need for marker in item.iter_markers("needs") for need in marker.args if need in absent):
+            item.add_marker(pytest.mark.skip(reason=absent[need]))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def validate_kubeconfig(pytestconfig: pytest.Config) -> None:
+    """Under `--cluster-id`, no test runs against another cluster."""
+    if pytestconfig.getoption("--cluster-id"):
+        name = _rendering(pytestconfig).blueprint.cluster.cluster_name
+        context = run_kubectl(["config", "current-context"], json_output=False)
+        # The AWS CLI names a context by the cluster's ARN.
+        assert context.rpartition("/")[2] == name, f"the current context is {context}, not {name}"
+
+
+@pytest.fixture(scope="session")
+def rendering(pytestconfig: pytest.Config) -> Rendering:
+    """What the configuration says should be there."""
+    return _rendering(pytestconfig)
+
+
+@pytest.fixture(scope="session")
+def cluster(rendering: Rendering) -> Cluster:
+    return rendering.blueprint.cluster
+
+
+@pytest.fixture(scope="session")
+def cluster_id(cluster: Cluster) -> str:
+    return cluster.id
+
+
+@pytest.fixture(scope="session")
+def aws(cluster: Cluster) -> Callable[[str], Any]:
+    """`aws("eks")` is a boto3 client for the cluster's region."""
+    import boto3
+
+    return cache(lambda service: boto3.client(service, region_name=cluster.region))
+
+
+@pytest.fixture(scope="session")
+def all_helm_releases() -> Any:
+    return run_helm(["list", "--all-namespaces", "--max=10000"], timeout=120)
