@@ -48,12 +48,14 @@ def smoke(target: Target) -> SmokeResult:
     folders = [str(path) for path in dict.fromkeys(paths) if path.is_dir()]
     if not folders:
         raise DeployError("no component has a tests/smoke folder")
+    own_modules = (layer.root / "modules" for layer in target.workspace.layers)
+    top = next((folder for folder in own_modules if folder.is_dir()), target.work)
     junit = target.work / "smoke.xml"
     junit.unlink(missing_ok=True)
     command = [
         *(sys.executable, "-m", "pytest", "-q", "-rs", "--tb=short", "--import-mode=importlib"),
-        # Neither the workspace's own pytest settings nor its folders are touched.
-        *("-c", os.devnull, "--rootdir=/", "-p", "no:cacheprovider"),
+        # Neither the workspace's pytest settings nor its root conftest.py apply, and nothing is written into it.
+        *("-c", os.devnull, "--rootdir=/", "-p", "no:cacheprovider", f"--confcutdir={top}"),
         *(f"--cluster-id={target.cluster.id}", f"--junitxml={junit}", "-o", "junit_family=legacy", *folders),
     ]
     environ = target.script_environ() | {

@@ -6,9 +6,8 @@ import sys
 from datetime import UTC, datetime, timedelta
 
 from ._adapters.aws import Aws
+from ._adapters.kubeconfig import EXEC_API_VERSION
 from ._errors import AwsError
-
-API_VERSION = "client.authentication.k8s.io/v1beta1"
 
 
 def main(cluster_name: str, region: str) -> None:
@@ -19,7 +18,7 @@ def main(cluster_name: str, region: str) -> None:
     # Earlier than EKS's 15 minutes, so that a long wait renews it in time.
     expiry = f"{datetime.now(UTC) + timedelta(minutes=10):%Y-%m-%dT%H:%M:%SZ}"
     status = {"token": token, "expirationTimestamp": expiry}
-    print(json.dumps({"apiVersion": API_VERSION, "kind": "ExecCredential", "status": status}))
+    print(json.dumps({"apiVersion": EXEC_API_VERSION, "kind": "ExecCredential", "status": status}))
 
 
 if __name__ == "__main__":

@@ -7,8 +7,7 @@ from typing import Any
 
 from osdc_config import Cluster, dump_yaml, parse_documents
 
-from .._errors import DeployError
-from ..eks_token import API_VERSION
+EXEC_API_VERSION = "client.authentication.k8s.io/v1beta1"
 
 
 def kubeconfig(name: str, server: Mapping[str, Any], user: Mapping[str, Any]) -> dict[str, Any]:
@@ -25,7 +24,7 @@ def kubeconfig(name: str, server: Mapping[str, Any], user: Mapping[str, Any]) ->
 
 def eks_kubeconfig(cluster: Cluster, described: Mapping[str, Any], profile: str | None) -> dict[str, Any]:
     plugin = {
-        "apiVersion": API_VERSION,
+        "apiVersion": EXEC_API_VERSION,
         "command": sys.executable,
         "args": ["-m", "osdc_deploy.eks_token", cluster.cluster_name, cluster.region],
         "env": [{"name": "AWS_PROFILE", "value": profile}] if profile else None,
@@ -36,23 +35,20 @@ def eks_kubeconfig(cluster: Cluster, described: Mapping[str, Any], profile: str 
 
 
 def merge_into(file: Path, addition: Mapping[str, Any]) -> None:
-    """Add or replace the entries, and make the context current. Every other entry is kept."""
-    from filelock import FileLock, Timeout
+    """Add or replace the entries, and make the context current. Raises TimeoutError after 90 s without the lock."""
+    from filelock import FileLock
 
     file = file.resolve()
     file.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        # kubectl takes the mere existence of `<file>.lock` for a held lock, so ours has another name.
-        with FileLock(f"{file}.osdc-lock", timeout=90):
-            existing = next(iter(parse_documents(file.read_bytes(), file)), {}) if file.exists() else {}
-            merged = {**existing, **addition}
-            for section in ("clusters", "users", "contexts"):
-                replaced = {entry["name"] for entry in addition[section]}
-                kept = [entry for entry in existing.get(section) or () if entry.get("name") not in replaced]
-                merged[section] = kept + addition[section]
-            draft = file.with_name(f"{file.name}.osdc-draft")
-            draft.touch(mode=0o600)
-            draft.write_text(dump_yaml(merged), encoding="utf-8")
-            draft.replace(file)
-    except Timeout as error:
-        raise DeployError(f"another osdc has been updating {file} for 90 seconds") from error
+    # kubectl takes the mere existence of `<file>.lock` for a held lock, so ours has another name.
+    with FileLock(f"{file}.osdc-lock", timeout=90):
+        existing = next(iter(parse_documents(file.read_bytes(), file)), {}) if file.exists() else {}
+        merged = {**existing, **addition}
+        for section in ("clusters", "users", "contexts"):
+            replaced = {entry["name"] for entry in addition[section]}
+            kept = [entry for entry in existing.get(section) or () if entry.get("name") not in replaced]
+            merged[section] = kept + addition[section]
+        draft = file.with_name(f"{file.name}.osdc-draft")
+        draft.touch(mode=0o600)
+        draft.write_text(dump_yaml(merged), encoding="utf-8")
+        draft.replace(file)

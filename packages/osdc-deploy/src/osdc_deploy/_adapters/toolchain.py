@@ -97,9 +97,11 @@ class Toolchain:
 
         from rattler import Gateway, VirtualPackage, install, solve
 
+        channel = self._environ.get("OSDC_CONDA_CHANNEL") or "conda-forge"
+
         async def fetch() -> None:
             gateway = Gateway(cache_dir=self._folder / "index")
-            records = await solve(["conda-forge"], [spec], gateway=gateway, virtual_packages=VirtualPackage.detect())
+            records = await solve([channel], [spec], gateway=gateway, virtual_packages=VirtualPackage.detect())
             await install(records, target_prefix=prefix, cache_dir=self._folder / "packages", show_progress=False)
 
         try:
@@ -107,4 +109,4 @@ class Toolchain:
             with ThreadPoolExecutor(1) as thread:
                 thread.submit(asyncio.run, fetch()).result()
         except Exception as error:  # rattler's errors share no base class
-            raise DeployError(f"cannot install {spec} from conda-forge: {error}") from error
+            raise DeployError(f"cannot install {spec} from {channel}: {error}") from error

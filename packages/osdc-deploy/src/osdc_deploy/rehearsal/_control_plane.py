@@ -30,6 +30,11 @@ def free_ports(count: int) -> list[int]:
         return [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
 
 
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 class Daemons:
     """Background programs that end, last first, with the ExitStack."""
 
@@ -104,6 +109,7 @@ class ControlPlane:
             initial_cluster=f"default={self._peer}",
             unsafe_no_fsync="true",
         )
+        daemons.wait_until(lambda: is_listening(int(self._etcd.rpartition(":")[2])), "etcd")
         self._start_api_server(daemons)
         daemons.wait_until(self._has("v1", "Namespace", "kube-system"), "the API server")
         daemons.wait_until(self._has("scheduling.k8s.io/v1", "PriorityClass", "system-node-critical"), "the API server")

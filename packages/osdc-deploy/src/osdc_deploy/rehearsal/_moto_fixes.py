@@ -8,9 +8,10 @@ from functools import wraps
 from typing import Any
 from xml.etree import ElementTree
 
-from moto.ec2.models.launch_templates import LaunchTemplateBackend
+from moto.ec2.models.launch_templates import LaunchTemplate, LaunchTemplateBackend
 from moto.ec2.models.subnets import Subnet
 from moto.ec2.responses.nat_gateways import NatGateways
+from moto.ec2.utils import parse_user_data
 from moto.s3.responses import S3Response
 
 
@@ -46,6 +47,12 @@ def _keep_own_tags_out_of_data(original: Any, backend: Any, name: str, descripti
     return original(backend, name, description, data, tags)
 
 
+def _encode_user_data_once(original: Any, template: Any, data: Any, description: str) -> Any:
+    if template.versions:
+        data["UserData"] = parse_user_data(data.get("UserData"))
+    return original(template, data, description)
+
+
 def _tag_new_bucket(original: Any, response: Any, request: Any, bucket: str, query: Any) -> Any:
     result = original(response, request, bucket, query)
     if not query and response.body:
@@ -58,5 +65,8 @@ def install() -> None:
     _around(Subnet, "get_filter_value", _filter_by_ipv6_association)
     _around(NatGateways, "create_nat_gateway", _keep_secondary_addresses)
     _around(LaunchTemplateBackend, "create_launch_template", _keep_own_tags_out_of_data)
+    _around(LaunchTemplate, "create_version", _encode_user_data_once)
+    # A launch template otherwise reports the tags that it was created with for ever.
+    LaunchTemplate.tags = property(LaunchTemplate.get_tags, lambda *_: None)  # type: ignore[assignment]
     _around(S3Response, "_bucket_response_put", _tag_new_bucket)
     Subnet.ipv6_cidr_block_association_set = property(_flat_ipv6_associations)  # type: ignore[assignment,method-assign]

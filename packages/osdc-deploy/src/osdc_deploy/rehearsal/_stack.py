@@ -189,7 +189,7 @@ class Stack:
             "AWS_ENDPOINT_URL": ready.aws_endpoint,
             "AWS_ACCESS_KEY_ID": "rehearsal",
             "AWS_SECRET_ACCESS_KEY": "rehearsal",
-            "AWS_REGION": self.cluster.region,
+            **dict.fromkeys(("AWS_REGION", "AWS_DEFAULT_REGION"), self.cluster.region),
             "AWS_EC2_METADATA_DISABLED": "true",
             "AWS_CONFIG_FILE": os.devnull,
             "AWS_SHARED_CREDENTIALS_FILE": os.devnull,

@@ -7,7 +7,6 @@ import base64
 import json
 import shutil
 import signal
-import socket
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -19,13 +18,8 @@ from osdc_config import OsdcError
 from osdc_generators import InstanceFacts
 
 from ._authenticator import authenticator
-from ._control_plane import SERVICE_RANGE, ControlPlane, Daemons, free_ports
+from ._control_plane import SERVICE_RANGE, ControlPlane, Daemons, free_ports, is_listening
 from ._protocol import Order, Ready
-
-
-def _is_listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def _start(order: Order, cleanup: ExitStack) -> Ready:
@@ -46,7 +40,7 @@ def _start(order: Order, cleanup: ExitStack) -> Ready:
     nodes = Nodes(control_plane.kube, eks, InstanceFacts.load(Path(order.workspace_root)))
     for serve in (*(server.serve_forever for server in servers), nodes.run):
         threading.Thread(target=serve, daemon=True).start()
-    daemons.wait_until(lambda: _is_listening(registry_port), "the image registry")
+    daemons.wait_until(lambda: is_listening(registry_port), "the image registry")
     return Ready(
         aws_endpoint=f"http://127.0.0.1:{aws_port}",
         registry=f"127.0.0.1:{registry_port}",

@@ -1,0 +1,145 @@
+import pytest
+
+from osdc_config import load_definitions, load_fleets, load_runners
+from support import REPOSITORY, consumer, findings, only, write
+
+SCRIPT = "#!/bin/sh"
+
+
+def definition_layers(module):
+    return [folder.layer.name for folder in module.definition_folders()]
+
+
+def test_extends_inherits_and_may_add_definitions(tmp_path):
+    files = {
+        "modules/arc-runners/module.yaml": {"extends": "arc-runners", "defs": "add"},
+        "modules/arc-runners/defs/mine.yaml": "",
+        "modules/spot/module.yaml": {"extends": "nodepools"},
+        "modules/spot/defs/mine.yaml": "",
+    }
+    catalog = consumer(tmp_path, files).catalog
+    runners, spot = catalog.get("arc-runners"), catalog.get("spot")
+    assert (runners.resolution, runners.spec.requires) == ("extends", ("arc",))
+    assert definition_layers(runners) == ["consumer", "platform"]
+    assert (spot.family, definition_layers(spot)) == ("nodepools", ["consumer"])
+    assert spot.path("module.py") == REPOSITORY / "modules/nodepools/module.py"
+
+
+@pytest.mark.parametrize("phase", ["module.py", "deploy.sh", "terraform/main.tf", "kubernetes/kustomization.yaml"])
+def test_a_phase_of_its_own_replaces_the_lower_module_whole(tmp_path, phase):
+    module = consumer(tmp_path, {f"modules/karpenter/{phase}": ""}).catalog.get("karpenter")
+    assert module.resolution == "replaces"
+    assert not module.path("helm/values.yaml").exists()
+
+
+def test_data_replaces_its_own_subfolders_only(tmp_path):
+    module = consumer(tmp_path, {"modules/nodepools-h100/defs/mine.yaml": ""}).catalog.get("nodepools-h100")
+    assert module.resolution == "overlays"
+    assert not module.path("defs/p5.yaml").exists()
+    assert module.path("scripts/h100-node-setup.sh").is_file()
+    supplied = {entry: only(folders).layer.name for entry, folders in module.provenance().items()}
+    assert (supplied["defs"], supplied["scripts"], supplied["module.py"]) == ("consumer", "platform", "platform")
+
+
+def test_definitions_under_a_family_name_extend_that_family(tmp_path):
+    module = consumer(tmp_path, {"modules/arc-runners-tpu/defs/mine.yaml": ""}).catalog.get("arc-runners-tpu")
+    assert (module.resolution, module.family) == ("family", "arc-runners")
+    assert module.path("module.py") == REPOSITORY / "modules/arc-runners/module.py"
+
+
+def test_the_base_is_overridden_only_with_a_module_yaml(tmp_path):
+    files = {"modules/eks/terraform/main.tf": "", "base/kubernetes/x.yaml": ""}
+    assert consumer(tmp_path, files).catalog.get("eks").folders[0].layer.name == "platform"
+    overridden = consumer(tmp_path, {"modules/eks/module.yaml": {"extends": "eks"}}).catalog.get("eks")
+    assert overridden.path("terraform") == tmp_path / "modules/eks/terraform"
+    assert overridden.spec.base
+
+
+@pytest.mark.parametrize(
+    ("files", "modules", "code", "says"),
+    [
+        ({}, ["karpentr"], "unknown-module", "'karpenter'"),
+        ({}, ["nodepools", "karpenter"], "module-order", "Move 'karpenter'"),
+        ({}, ["arc-runners"], "module-order", "Add 'arc'"),
+        ({"modules/a/defs/x.yaml": ""}, ["a"], "empty-module", "deploys nothing"),
+        ({"modules/a/module.yaml": {"extends": "a"}}, ["a"], "unknown-module", "below"),
+        ({"modules/a/module.yaml": {"require": []}}, ["a"], "unknown-key", "'requires'"),
+        (
+            {"modules/a/module.yaml": {"extends": "b"}, "modules/b/module.yaml": {"extends": "a"}},
+            ["a"],
+            "module-cycle",
+            "circle",
+        ),
+        (
+            {"modules/a/module.yaml": {"extends": "keda", "enabled_by": "region"}},
+            ["a"],
+            "invalid-value",
+            "true-or-false",
+        ),
+        (
+            {"modules/a/deploy.sh": SCRIPT},
+            ["karpenter", "buildkit", "a", "keda"],
+            "module-cycle",
+            "wait for each other",
+        ),
+    ],
+)
+def test_a_wrong_module_list_is_refused(tmp_path, files, modules, code, says):
+    finding = only(findings(consumer(tmp_path, files, modules=modules).graph, "demo"))
+    assert finding.code == code
+    assert says in str(finding)
+
+
+def test_declared_modules_are_free_and_undeclared_ones_keep_their_place(tmp_path):
+    listed = ["eks", "karpenter", "nodepools", "hf-cache", "keda", "mine", "arc"]
+    graph = consumer(tmp_path, {"modules/mine/deploy.sh": SCRIPT}, modules=listed).graph("demo")
+    base = {module.name for module in graph.modules if module.spec.base}
+    order = [module.name for module in graph.modules]
+    assert order[0] == "eks"
+    assert order[len(base) :] == ["karpenter", "hf-cache", "nodepools", "keda", "mine", "arc"]
+    assert graph.waits_for["keda"] == base
+    assert graph.waits_for["mine"] - base == {"karpenter", "nodepools", "hf-cache", "keda"}
+    assert graph.waits_for["arc"] - base == {"mine"}
+
+
+def test_pools_are_named_by_fleet_family_and_size(tmp_path):
+    def entries(*types):
+        return [{"type": name, "weight": 1, "node_disk_size": 100} for name in types]
+
+    fleets = [
+        {"name": "g5", "arch": "amd64", "instances": entries("g5.48xlarge"), "release": entries("g5.12xlarge")},
+        {"name": "mix", "arch": "arm64", "instances": entries("m7g.8xlarge", "m8g.8xlarge", "m8g.metal-24xl")},
+    ]
+    write(tmp_path, {"a.yaml": {"fleets": fleets}})
+    names = [pool.name for fleet in load_fleets(tmp_path / "a.yaml") for pool in fleet.pools()]
+    assert names == ["g5-48xlarge", "g5-12xlarge-release", "mix-m7g-8xlarge", "mix-m8g-8xlarge", "mix-metal-24xl"]
+
+
+def test_a_legacy_pool_derives_its_fleet_arch_and_disk(tmp_path):
+    write(
+        tmp_path, {"a.yaml": {"nodepool": {"name": "old", "instance_type": "c7gd.large", "extra_labels": {"a": True}}}}
+    )
+    pool = only(only(load_fleets(tmp_path / "a.yaml")).pools())
+    assert (pool.name, pool.fleet, pool.arch, pool.disk_gib, pool.weight) == ("old", "c7gd", "arm64", 1100, None)
+    assert pool.options.extra_labels == {"a": "true"}
+
+
+def test_every_bad_definition_is_reported_and_an_upper_file_hides_a_lower(tmp_path):
+    runner = {"name": "a.b_c", "instance_type": "m7i.large", "vcpu": 1, "memory": "2K"}
+    files = {
+        "upper/a.yaml": {"runner": runner},
+        "lower/a.yaml": "not read",
+        "lower/b.yaml": {"runner": runner | {"memory": "14GB"}},
+        "lower/c.yaml": {"runner": runner | {"max_runners": {"demo": 1}}},
+        "lower/d.yml": "",
+    }
+    write(tmp_path, files)
+    runners, found = load_definitions([tmp_path / "upper", tmp_path / "lower"], load_runners)
+    assert [(each.slug, each.memory_bytes, each.kubernetes_memory) for each in runners] == [("a-b-c", 2000, "2k")]
+    assert {(each.position.file.name, each.severity) for each in found} == {
+        ("b.yaml", "error"),
+        ("c.yaml", "error"),
+        ("d.yml", "warning"),
+    }
+    assert only(load_definitions([tmp_path], load_runners)[1]).code == "no-definitions"
+    assert only(findings(load_fleets, write(tmp_path, {"e.yaml": ""}) / "e.yaml")).code == "wrong-shape"

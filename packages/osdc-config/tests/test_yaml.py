@@ -1,0 +1,89 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from ruamel.yaml import YAML
+
+from osdc_config import dump_yaml, load_tree, parse_documents, reads_as_text
+from support import findings, only, write
+
+
+def load(tmp_path, content):
+    return load_tree(write(tmp_path, {"a.yaml": content}) / "a.yaml")
+
+
+def test_numbers_that_would_be_damaged_stay_as_typed(tmp_path):
+    tree = load(tmp_path, "v: [3.10, 1.30, 2_28, 010, 1e3, 1.35, 7, -2, yes, 'no', ~, !!str 5]")
+    assert tree["v"] == ["3.10", "1.30", "2_28", "010", "1e3", 1.35, 7, -2, True, "no", None, "5"]
+
+
+def test_manifests_are_typed_as_kubernetes_types_them():
+    assert parse_documents(b"mode: 0755\nratio: 0.060\na: 1\na: 2\n---\n", Path()) == [
+        {"mode": 493, "ratio": 0.06, "a": 2}
+    ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
+    assert load(tmp_path, "a: é\r\nb: 1\r\n".encode(encoding)) == {"a": "é", "b": 1}
+
+
+def test_a_written_key_wins_over_a_merged_one_on_either_side(tmp_path):
+    tree = load(tmp_path, "x: &x {a: 1, b: 1, c: 1}\ny: &y {c: 3}\nz: {a: 2, <<: [*y, *x], b: 2}")
+    assert tree["z"] == {"a": 2, "b": 2, "c": 3}
+
+
+BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
+
+
+@pytest.mark.parametrize(
+    ("content", "code", "line", "says"),
+    [
+        ("a: 1\nb: 2\na: 3", "duplicate-key", 3, "line 1"),
+        (b"a:\n\tb: 1", "yaml-syntax", 2, "tabs"),
+        ("a: [1", "yaml-syntax", 2, "not valid YAML"),
+        ("a: 1\nb: é".encode("cp1252") + b" x", "yaml-syntax", 2, "UTF-8"),
+        ("a: &a [*a]", "yaml-syntax", 1, "*a"),
+        ("a: !Ref b", "yaml-syntax", 1, "!Ref"),
+        ("[a]: 1", "yaml-syntax", 1, "key"),
+        ("<<: 1", "yaml-syntax", 1, "merges"),
+        ("- a", "wrong-shape", None, "keys and values"),
+        ("a: 1\n---\nb: 1", "wrong-shape", None, "one YAML document"),
+        pytest.param("a: " + "[" * 100_000, "input-too-large", 1, "deep", id="deep"),
+        pytest.param(BOMB, "input-too-large", 16, "aliases", id="aliases"),
+        pytest.param("#" * 3_000_000, "input-too-large", None, "2 MiB", id="large"),
+    ],
+)
+def test_bad_yaml_is_refused_with_its_line(tmp_path, content, code, line, says):
+    finding = only(findings(load, tmp_path, content))
+    assert (finding.code, finding.position.line) == (code, line)
+    assert says in str(finding)
+
+
+def test_a_missing_file_and_a_list_of_manifests_are_findings(tmp_path):
+    assert only(findings(load_tree, tmp_path / "absent.yaml")).code == "unreadable-file"
+    assert only(findings(parse_documents, b"- 1", Path())).code == "wrong-shape"
+
+
+TRICKY = st.sampled_from(["on", "y", "No", "null", "1e3", "0o7", "1:30", "2026-01-01", "a: b", "# c", " x\n", "<<"])
+TEXT = TRICKY | st.text()
+DATA = st.recursive(
+    TEXT | st.booleans() | st.none() | st.integers(-(10**9), 10**9),
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(TEXT.filter(lambda key: len(key) < 20), inner, max_size=3)
+    ),
+    max_leaves=8,
+)
+
+
+@given(DATA)
+def test_dumped_text_stays_text_in_both_yaml_versions(data):
+    text = dump_yaml({"value": data})
+    assert parse_documents(text.encode(), Path()) == [{"value": data}]
+    assert YAML(typ="safe").load(text) == {"value": data}
+
+
+def test_names_that_helm_would_retype_are_recognised():
+    assert not any(map(reads_as_text, ["123", "1e3", "1_000", "0x1f", "1.5", "true", "y", "null"]))
+    assert all(map(reads_as_text, ["ci", "1-2", "2xlarge", "1.2.3", "nano"]))

@@ -1,0 +1,111 @@
+"""Objects, Secrets and custom actions against a real API server."""
+
+import pytest
+
+from osdc_deploy import DeployError, KubeError
+from osdc_generators import kube
+from support import only
+from support.project import changes, module
+
+
+def describe(project, steps, prelude=""):
+    project.configure({"modules/a/module.py": module(steps, f"NAME = {project.name!r}\n{prelude}")}, modules=["a"])
+
+
+def test_plan_and_deploy_agree_and_a_second_deploy_changes_nothing(project, api):
+    text = 'a: "b"\n$(id) 🚀 {{ x }}'
+    describe(
+        project, f"[Objects([kube.config_map('c', NAME, {{'k': {text!r}}}), kube.manifest('v1', 'Namespace', NAME)])]"
+    )
+    assert changes(project.plan()) == ["create c", f"create {project.name}"]
+    assert api.get("v1", "Namespace", project.name) is None
+    assert changes(project.deploy()) == [f"create {project.name}", "create c"]
+    live = api.get("v1", "ConfigMap", "c", project.name)
+    assert live["data"] == {"k": text}
+    assert project.plan().is_empty
+    assert changes(project.deploy()) == []
+    assert api.get("v1", "ConfigMap", "c", project.name) == live
+
+
+def test_a_hand_edit_is_shown_without_its_value_and_repaired(project, api):
+    describe(project, "[Objects([kube.manifest('v1', 'Secret', NAME, 'default', stringData={'k': 'ours'})])]")
+    project.deploy()
+    api.merge(kube.manifest("v1", "Secret", project.name, "default", stringData={"k": "theirs", "other": "kept"}))
+    assert str(only(project.plan().changes["a"])) == f"update Secret default/{project.name} (data.k)"
+    project.deploy()
+    assert api.get("v1", "Secret", project.name, "default")["data"] == {"k": "b3Vycw==", "other": "a2VwdA=="}
+
+
+def test_a_refused_object_is_foreseen_and_the_failure_keeps_what_was_done(project):
+    describe(project, "[Objects([kube.config_map(NAME, 'default', {})])]")
+    project.deploy()
+    describe(
+        project,
+        "[Objects([kube.config_map(NAME + '-2', 'default', {}), kube.manifest('v1', 'ConfigMap', NAME, dta=1)])]",
+    )
+    assert "dta" in only(project.plan().consequences).message
+    with pytest.raises(KubeError, match=f"ConfigMap {project.name}: apply: .*dta") as failure:
+        project.deploy()
+    assert changes(failure.value.report) == [f"create {project.name}-2"]
+
+
+def test_a_definition_is_applied_before_its_objects(project, api):
+    prelude = """
+VERSION = {'name': 'v1', 'served': True, 'storage': True, 'schema': {'openAPIV3Schema': {'type': 'object'}}}
+NAMES = {'kind': 'Thing', 'plural': 'things'}
+SPEC = {'group': NAME + '.test', 'scope': 'Cluster', 'names': NAMES, 'versions': [VERSION]}
+CRD = kube.manifest('apiextensions.k8s.io/v1', 'CustomResourceDefinition', f'things.{NAME}.test', spec=SPEC)
+"""
+    describe(project, "[Objects([kube.manifest(NAME + '.test/v1', 'Thing', 'one'), CRD])]", prelude)
+    assert len(changes(project.plan())) == 2
+    with pytest.raises(KubeError, match="no kind Thing"):
+        api.apply(kube.manifest(f"{project.name}.test/v1", "Thing", "one"))
+    project.deploy()
+    assert api.get(f"{project.name}.test/v1", "Thing", "one")
+
+
+def test_a_deployment_that_cannot_be_scheduled_fails_the_deploy(project):
+    pod = "{'nodeSelector': {'no': 'node'}, 'containers': [{'name': 'a', 'image': 'a'}]}"
+    describe(
+        project, f"[Objects([kube.workload('Deployment', NAME, 'default', selector={{'app': NAME}}, pod={pod})], 1)]"
+    )
+    for _ in range(2):
+        with pytest.raises(DeployError, match="0 of 1 pods are ready"):
+            project.deploy()
+
+
+def test_an_unknown_is_never_applied(project, api):
+    describe(project, "[Objects([kube.config_map(NAME, 'default', {'k': f\"x{ctx.output('id', slot='other')}\"})])]")
+    api.apply(kube.config_map(project.name, "default", {"k": "real"}))
+    assert only(project.plan().changes["a"]).detail == "known after deploy of other.id"
+    with pytest.raises(DeployError, match=r"other\.id is still unknown"):
+        project.deploy()
+    assert api.get("v1", "ConfigMap", project.name, "default")["data"] == {"k": "real"}
+
+
+def test_an_operators_secret_is_required_before_the_steps_behind_it(project, api):
+    describe(project, "[OperatorSecret(NAME, 'default', (('a', 'b'), ('token',)), 'a login')]")
+    assert "does not exist. Create it with the keys a, b; or token" in only(project.plan().consequences).message
+    api.apply(kube.manifest("v1", "Secret", project.name, "default", stringData={"a": "1"}))
+    with pytest.raises(DeployError, match="lacks a key"):
+        project.deploy()
+    api.apply(kube.manifest("v1", "Secret", project.name, "default", stringData={"token": "1"}))
+    assert changes(project.deploy()) == []
+
+
+def test_before_the_cluster_exists_everything_is_planned_and_nothing_applied(project):
+    steps = "[Objects([kube.config_map('c', 'default', {})]), Action('later', list, print)]"
+    project.configure({"modules/a/module.py": module(steps)}, modules=["a"], cluster_name="not-yet")
+    assert changes(project.plan()) == ["create c", "run later"]
+    with pytest.raises(DeployError, match="osdc deploy-base demo"):
+        project.deploy()
+
+
+def test_a_long_list_is_read_to_its_end_and_deleting_twice_is_fine(project, api):
+    api.apply(kube.manifest("v1", "Namespace", project.name))
+    for number in range(501):
+        api.create(kube.config_map(f"c{number}", project.name, {}, {"a": "b"}))
+    assert len(api.find("v1", "ConfigMap", project.name, "a=b")) == 501
+    for _ in range(2):
+        api.delete("v1", "ConfigMap", "c0", project.name)
+    assert api.get("v1", "ConfigMap", "c0", project.name) is None

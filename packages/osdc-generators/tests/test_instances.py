@@ -1,0 +1,49 @@
+import csv
+
+import pytest
+
+from osdc_generators import InstanceFacts
+from support import SHARED, findings, needs_shared, only, write
+
+HEADER = "name,arch,vcpu,memory_mib,gpus,max_pods,nvme_gb\n"
+
+
+def test_allocatable_room_follows_the_kubelets_reservations():
+    facts = InstanceFacts.load()
+    assert len(facts) > 1400
+    assert facts["c7a.2xlarge"].allocatable == (7910, 14162)
+    assert [facts[f"m7g.{size}"].allocatable.cpu_m for size in ("medium", "large", "xlarge")] == [940, 1930, 3920]
+
+
+@needs_shared
+def test_facts_agree_with_the_reference_table():
+    facts = InstanceFacts.load()
+    with (SHARED / "reference/data/instances.csv").open() as table:
+        for row in csv.DictReader(table):
+            instance = facts[row["instance_type"]]
+            expected = row["arch"], int(row["gpus"]), (int(row["allocatable_cpu_m"]), int(row["allocatable_mib"]))
+            assert (instance.arch, instance.gpus, instance.allocatable) == expected
+
+
+def test_a_consumer_adds_types_and_corrects_facts(tmp_path):
+    overrides = {"z1.large": {"arch": "arm64", "vcpu": 2, "memory_mib": 4096}, "m7i.large": {"max_pods": 11}}
+    table = f"\ufeff{HEADER}y1.large,amd64,2,8192,0,29,0\n,,\n".replace("\n", "\r\n").encode()
+    facts = InstanceFacts.load(
+        write(tmp_path, {"instance-types.yaml": {"instance_types": overrides}, "instance-types.csv": table})
+    )
+    assert (facts["z1.large"].vcpu, facts["y1.large"].max_pods) == (2, 29)
+    assert (facts["m7i.large"].max_pods, facts["m7i.large"].vcpu) == (11, 2)
+    assert "y1.large" in list(facts)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "says"),
+    [
+        ("instance-types.yaml", {"instance_types": {"z1.large": {"vcpu": 2}}}, "arch, memory_mib"),
+        ("instance-types.csv", HEADER.replace(",", ";"), "header"),
+        ("instance-types.csv", f"{HEADER}a.b,x86,1,1,1,1,1", "csv:2"),
+        ("instance-types.csv", f"{HEADER}a.b,amd64,1,many,1,1,1", "many"),
+    ],
+)
+def test_bad_facts_are_refused(tmp_path, name, content, says):
+    assert says in str(only(findings(InstanceFacts.load, write(tmp_path, {name: content}))))

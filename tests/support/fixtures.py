@@ -1,0 +1,129 @@
+"""A plugin and not a root conftest.py, which the components' smoke tests would inherit."""
+
+import io
+import os
+import signal
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
+
+import pytest
+from hypothesis import settings
+from platformdirs import user_cache_path
+
+from osdc_config import Workspace
+from osdc_deploy.rehearsal import Stack, rehearse
+from support import REPOSITORY, consumer
+from support.live import aws
+from support.project import Project
+from support.scratch_node import ScratchNode
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
+
+# Nothing in the caller's environment may point a test at a real account or another workspace.
+_KEPT = ("OSDC_SHARED", "OSDC_CHARTS", "OSDC_CACHE_DIR", "OSDC_TOOL_")
+for _name in list(os.environ):
+    if _name.startswith(("AWS_", "OSDC_", "CLUSTERS_YAML", "ARC_", "HELM_")) and not _name.startswith(_KEPT):
+        del os.environ[_name]
+os.environ |= {
+    "AWS_ACCESS_KEY_ID": "test",
+    "AWS_SECRET_ACCESS_KEY": "test",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "KUBECONFIG": os.devnull,
+}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Each stack is started once, so its tests stay on one worker."""
+    for item in items:
+        for fixture in {"bare_stack", "deployed"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group(fixture))
+
+
+@pytest.fixture(scope="session")
+def platform():
+    return Workspace(REPOSITORY)
+
+
+@pytest.fixture(scope="session")
+def stand_ins_only(tmp_path_factory):
+    """An environment with the cached tools and no real chart, so that results do not depend on the machine."""
+    tools = Path(os.environ.get("OSDC_CACHE_DIR") or user_cache_path("osdc")).resolve() / "tools"
+    tools.mkdir(parents=True, exist_ok=True)
+    cache = tmp_path_factory.mktemp("cache")
+    (cache / "tools").symlink_to(tools)
+    return {**os.environ, "OSDC_CACHE_DIR": str(cache), "OSDC_CHARTS": ""}
+
+
+@pytest.fixture(scope="session")
+def bare_stack(platform, stand_ins_only):
+    """A stack with nothing deployed, in which the EKS cluster `acme-ci` exists and has one node."""
+    with Stack(platform, "demo", environ=stand_ins_only) as stack:
+        subnets = [subnet["SubnetId"] for subnet in aws(stack, "ec2").describe_subnets()["Subnets"]]
+        eks, role = aws(stack, "eks"), "arn:aws:iam::123456789012:role/test"
+        eks.create_cluster(name="acme-ci", roleArn=role, resourcesVpcConfig={"subnetIds": subnets})
+        eks.create_nodegroup(
+            clusterName="acme-ci",
+            nodegroupName="plain",
+            nodeRole=role,
+            subnets=subnets,
+            instanceTypes=["m7i.4xlarge"],
+            scalingConfig={"desiredSize": 1},
+        )
+        yield stack
+
+
+@pytest.fixture(scope="session")
+def api(bare_stack, tmp_path_factory):
+    """The bare stack's API server."""
+    with bare_stack.target(consumer(tmp_path_factory.mktemp("api"))) as target:
+        yield target.kube
+
+
+@pytest.fixture
+def project(bare_stack, tmp_path):
+    return Project(bare_stack, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def deployed(platform, stand_ins_only):
+    """The `production` example, rehearsed."""
+    with Stack(platform, "production", environ=stand_ins_only) as stack:
+        report = rehearse(stack)
+        with stack.target() as target:
+            yield SimpleNamespace(stack=stack, report=report, target=target, kube=target.kube)
+
+
+@pytest.fixture
+def node(tmp_path):
+    return ScratchNode(tmp_path)
+
+
+@pytest.fixture
+def osdc(capfd, monkeypatch):
+    """Run the command line in this process."""
+    from osdc_deploy._cli import main
+
+    def run(*arguments, cwd=REPOSITORY, env=None, stdin=""):
+        monkeypatch.chdir(cwd)
+        monkeypatch.setattr(sys, "argv", ["osdc", *map(str, arguments)])
+        monkeypatch.setattr(sys, "stdin", io.StringIO(stdin))
+        capfd.readouterr()
+        with mock.patch.dict(os.environ, env or {}), pytest.raises(SystemExit) as ended:
+            main()
+        out, err = capfd.readouterr()
+        code = ended.value.code
+        if isinstance(code, str):
+            code, err = 1, f"{err}{code}\n"
+        return SimpleNamespace(code=code or 0, out=out, err=err)
+
+    handlers = {stop: signal.getsignal(stop) for stop in (signal.SIGTERM, signal.SIGHUP)}
+    yield run
+    for stop, handler in handlers.items():
+        signal.signal(stop, handler)

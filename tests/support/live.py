@@ -1,0 +1,26 @@
+"""Helpers for tests against a rehearsal stack."""
+
+import time
+
+import boto3
+from botocore.config import Config
+
+
+def aws(stack, service, region="us-east-2"):
+    """A client of the emulator that shares no code with the product."""
+    session = boto3.Session("test", "test", region_name=region)
+    return session.client(service, endpoint_url=stack.environ["AWS_ENDPOINT_URL"], config=Config(proxies={}))
+
+
+def eventually(condition, seconds=60):
+    """The first true result of `condition`."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.2)
+    return result
+
+
+def account_token(kube, name, namespace):
+    path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token"
+    return kube.request("POST", path, "token", {"spec": {}})["status"]["token"]

@@ -1,0 +1,62 @@
+"""A consumer repository over a platform of its own making, deployed to the bare stack."""
+
+from uuid import uuid4
+
+from osdc_config import Workspace
+from osdc_deploy import Target, bootstrap, deploy, plan
+
+from . import clusters, write
+
+BACKEND = 'terraform {\n  backend "s3" {}\n}\n'
+CLASSIC_VARIABLES = "".join(
+    f'variable "{name}" {{}}\n' for name in ("cluster_name", "aws_region", "state_bucket", "cluster_id")
+)
+
+
+def module(steps, prelude=""):
+    """A module.py; `steps` is a Python expression for the list."""
+    return f"from osdc_generators import *\n{prelude}\ndef steps(ctx):\n    return {steps}\n"
+
+
+def provisioner(command):
+    """Terraform that runs a command once."""
+    return f'resource "terraform_data" "x" {{\n provisioner "local-exec" {{ command = "{command}" }}\n}}'
+
+
+def changes(result):
+    return [f"{change.action} {change.name}" for listed in result.changes.values() for change in listed]
+
+
+class Project:
+    """`name` is unique, for the objects that a test creates in the shared cluster."""
+
+    def __init__(self, stack, folder):
+        self.name = f"t-{uuid4().hex[:8]}"
+        self.root, self.platform = folder / "root", write(folder / "platform", {"scripts/helper.sh": "echo hi"})
+        self.environ = stack.environ | {
+            "OSDC_ROOT": str(self.root),
+            "OSDC_UPSTREAM": str(self.platform),
+            "CLUSTERS_YAML": str(self.root / "clusters.yaml"),
+            "OSDC_CHARTS": str(write(folder / "charts", {"README": ""})),
+            "NAME": self.name,
+        }
+        self.charts = folder / "charts"
+        self.events = []
+        self.configure()
+        with self.target() as target:
+            bootstrap(target)
+
+    def configure(self, files=(), **settings):
+        write(self.root, {"clusters.yaml": clusters(**{"state_bucket": self.name, **settings}), **dict(files)})
+
+    def target(self, **variables):
+        environ = self.environ | variables
+        return Target(Workspace.open(environ=environ), "demo", environ=environ, on_event=self.events.append)
+
+    def plan(self, **variables):
+        with self.target(**variables) as target:
+            return plan(target)
+
+    def deploy(self, variables=(), **options):
+        with self.target(**dict(variables)) as target:
+            return deploy(target, confirm=lambda _: True, **options)

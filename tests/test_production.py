@@ -1,0 +1,164 @@
+"""The `production` example after a rehearsal: what is in AWS and in the cluster."""
+
+import base64
+import email
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from uuid import uuid4
+
+import pytest
+
+from osdc_config import OsdcError, Workspace, parse_documents
+from osdc_deploy import Target, deploy, plan, render
+from osdc_generators import kube
+from support import REPOSITORY, only, write
+from support.live import account_token, aws, eventually
+from support.project import changes
+
+NAME = "example-ci-production"
+
+
+def test_the_rehearsal_passes_and_every_component_passes_a_live_check(deployed, platform):
+    report = deployed.report
+    assert report.second_plan.is_empty, report.second_plan.to_dict()
+    assert report.passed, report.smoke.output
+    components = {module.name for module in platform.graph("production").modules}
+    assert {check.component for check in report.smoke.with_outcome("passed")} == components
+    assert json.loads(json.dumps(report.to_dict()))["passed"] is True
+
+
+def test_these_checks_and_no_others_are_skipped(deployed):
+    assert {check.name.partition("[")[0] for check in deployed.report.smoke.with_outcome("skipped")} == {
+        "test_coredns_runs_the_configured_replicas",
+        "test_service_account_has_the_controller_role",
+        "test_karpenter_accepts_every_pool",
+        "test_every_scale_set_has_a_running_listener",
+        "test_a_replica_leads",
+    }
+
+
+def test_the_network_is_dual_stack_with_eight_addresses_for_each_nat(deployed):
+    ec2, outputs = aws(deployed.stack, "ec2"), deployed.target.outputs("base")
+    in_vpc = [{"Name": "vpc-id", "Values": [outputs["vpc_id"]]}]
+    subnets = ec2.describe_subnets(Filters=in_vpc)["Subnets"]
+    assert {subnet["CidrBlock"] for subnet in subnets} == {
+        *(f"10.30.{third}.0/18" for third in (0, 64, 128)),
+        *(f"10.30.{third}.0/24" for third in (192, 193, 194)),
+    }
+    assert len({only(subnet["Ipv6CidrBlockAssociationSet"])["Ipv6CidrBlock"] for subnet in subnets}) == 6
+    assert list(outputs["private_subnets_by_az"]) == ["us-east-2a", "us-east-2b", "us-east-2c"]
+    gateways = ec2.describe_nat_gateways(Filters=in_vpc)["NatGateways"]
+    assert [len(gateway["NatGatewayAddresses"]) for gateway in gateways] == [8, 8, 8]
+
+
+def test_the_cluster_has_its_admin_its_add_ons_and_its_node_configuration(deployed):
+    eks, role = aws(deployed.stack, "eks"), "arn:aws:iam::123456789012:role/ci-deploy"
+    assert eks.list_access_entries(clusterName=NAME)["accessEntries"] == [role]
+    policy = only(eks.list_associated_access_policies(clusterName=NAME, principalArn=role)["associatedAccessPolicies"])
+    assert policy["policyArn"].endswith("/AmazonEKSClusterAdminPolicy")
+    cni = eks.describe_addon(clusterName=NAME, addonName="vpc-cni")["addon"]
+    assert cni["addonVersion"] == "v1.21.1-eksbuild.3"
+    assert json.loads(cni["configurationValues"])["env"]["ENABLE_V4_EGRESS"] == "true"
+
+    template = eks.describe_nodegroup(clusterName=NAME, nodegroupName=f"{NAME}-base-nodes")["nodegroup"][
+        "launchTemplate"
+    ]
+    versions = aws(deployed.stack, "ec2").describe_launch_template_versions(LaunchTemplateId=template["id"])
+    user_data = base64.b64decode(versions["LaunchTemplateVersions"][0]["LaunchTemplateData"]["UserData"])
+    config, *scripts = (part.get_payload() for part in email.message_from_bytes(user_data).get_payload())
+    cluster = only(parse_documents(config.encode(), Path()))["spec"]["cluster"]
+    assert (cluster["name"], cluster["cidr"].endswith("/108")) == (NAME, True)
+    assert [script.startswith("#!/bin/bash") for script in scripts] == [True] * 3
+    assert len(user_data) < 16384
+
+
+def test_the_real_scheduler_puts_every_job_pod_on_its_own_fleet(deployed, platform):
+    components = [each for each in render(platform, "production").components if each.module.family == "arc-runners"]
+    for hooks in (item for component in components for item in component.objects):
+        spec = only(parse_documents(hooks["data"]["job-pod.yaml"].encode(), Path()))["spec"]
+        spec["containers"][0].update(name="job", image="example.com/job")
+        del spec["schedulerName"]
+        pod = deployed.kube.create(kube.manifest("v1", "Pod", hooks["metadata"]["name"], "arc-runners", spec=spec))
+        identity = "v1", "Pod", pod["metadata"]["name"], "arc-runners"
+        node = eventually(lambda identity=identity: deployed.kube.get(*identity)["spec"].get("nodeName"))
+        fleet = only(each["value"] for each in spec["tolerations"] if each["key"] == "node-fleet")
+        assert deployed.kube.get("v1", "Node", node)["metadata"]["labels"]["node-fleet"] == fleet
+        assert pod["status"]["qosClass"] == "Guaranteed"
+        deployed.kube.delete(*identity, now=True)
+
+
+def test_builders_that_keda_added_survive_a_deploy(deployed):
+    deployed.kube.merge(kube.manifest("apps/v1", "Deployment", "buildkitd-arm64", "buildkit", spec={"replicas": 3}))
+    assert changes(deploy(deployed.target, confirm=lambda _: True, only=["buildkit"])) == []
+    assert deployed.kube.get("apps/v1", "Deployment", "buildkitd-arm64", "buildkit")["spec"]["replicas"] == 3
+
+
+def test_only_listeners_with_an_old_image_are_restarted(deployed, platform):
+    listener = "actions.github.com/v1alpha1", "AutoscalingListener"
+    for name, tag in (("old", "0.13.0"), ("current", "0.14.1")):
+        spec = {"image": f"ghcr.io/actions/gha-runner-scale-set-controller:{tag}"}
+        deployed.kube.apply(kube.manifest(*listener, name, "arc-systems", spec=spec))
+
+    def planned(setting):
+        with Target(
+            platform, "production", environ=deployed.stack.environ | {"ARC_RESTART_LISTENERS": setting}
+        ) as target:
+            return changes(plan(target, only=["arc"]))
+
+    assert (planned("No"), planned("")) == ([], ["replace old"])
+    with pytest.raises(OsdcError, match="expected yes, no or ask"):
+        planned("never")
+    deploy(deployed.target, confirm=lambda _: True, only=["arc"])
+    assert [each["metadata"]["name"] for each in deployed.kube.find(*listener)] == ["current"]
+
+
+def test_resizing_and_retyping_base_nodes_updates_them_in_place(deployed, tmp_path):
+    text = (REPOSITORY / "clusters.yaml").read_text()
+    text = text.replace("base_node_count: 4", "base_node_count: 5\n      project_tag: other").replace(
+        "m7i.8xlarge", "m7i.12xlarge"
+    )
+    with deployed.stack.target(Workspace(write(tmp_path, {"clusters.yaml": text}))) as target:
+        report = deploy(target, confirm=lambda _: True, only=["eks"])
+        assert {change.action for change in report.changes["eks"]} == {"update"}
+        assert plan(target, only=["eks"]).is_empty
+    group = aws(deployed.stack, "eks").describe_nodegroup(clusterName=NAME, nodegroupName=f"{NAME}-base-nodes")[
+        "nodegroup"
+    ]
+    assert (group["scalingConfig"]["desiredSize"], group["launchTemplate"]["version"]) == (5, "2")
+
+
+def test_the_shipped_remover_clears_exactly_its_taint_under_its_own_rights(deployed, tmp_path):
+    gates = [f"node-init.osdc.io/gate-{number}" for number in range(5)]
+    taints = [kube.taint(key) for key in ("first", *gates, "last")]
+    node = kube.manifest("v1", "Node", "gated", spec={"taints": taints})
+    deployed.kube.create(node)
+    deployed.kube.merge(node)
+    program = REPOSITORY / "base/node-taint-remover/scripts/taint_remover.py"
+    assert deployed.kube.get("v1", "ConfigMap", "node-taint-remover-lib", "kube-system")["data"] == {
+        program.name: program.read_text()
+    }
+    described = aws(deployed.stack, "eks").describe_cluster(name=NAME)["cluster"]
+
+    def remove(account, *keys):
+        files = {
+            "token": account_token(deployed.kube, account, "kube-system"),
+            "ca.crt": base64.b64decode(described["certificateAuthority"]["data"]),
+        }
+        environ = os.environ | {
+            "SERVICE_ACCOUNT_DIR": str(write(tmp_path / uuid4().hex, files)),
+            "NODE_NAME": "gated",
+            "KUBERNETES_SERVICE_HOST": "127.0.0.1",
+            "KUBERNETES_SERVICE_PORT": described["endpoint"].rpartition(":")[2],
+        }
+        return subprocess.run([sys.executable, program, *keys], env=environ, capture_output=True, timeout=60).returncode
+
+    assert (remove("default", gates[0]), remove("algif-mitigation")) == (1, 1)
+    with ThreadPoolExecutor(5) as pool:
+        assert list(pool.map(lambda key: remove("algif-mitigation", key), gates)) == [0] * 5
+    assert remove("algif-mitigation", gates[0]) == 0
+    assert deployed.kube.get("v1", "Node", "gated")["spec"]["taints"] == [taints[0], taints[-1]]
+    deployed.kube.delete("v1", "Node", "gated")

@@ -1,0 +1,141 @@
+"""`osdc rehearse` as a user runs it."""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from osdc_deploy.rehearsal import Stack
+from support import REPOSITORY, clusters, write
+from support.live import eventually
+from support.project import BACKEND, module, provisioner
+
+OSDC = [sys.executable, "-m", "osdc_deploy"]
+# Brings loopback up without iproute2, runs the command, and prints the kernel's counts of unroutable packets.
+IN_NAMESPACE = """
+import fcntl, socket, struct, subprocess, sys
+fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sH14x", b"lo", 1))
+code = subprocess.call(sys.argv[1:])
+names, values = [line.split() for line in open("/proc/net/snmp") if line.startswith("Ip:")]
+six = [line.split()[1] for line in open("/proc/net/snmp6") if line.startswith("Ip6OutNoRoutes")]
+print("no route:", values[names.index("OutNoRoutes")], *six)
+sys.exit(code)
+"""
+
+pytestmark = pytest.mark.xdist_group("rehearse")
+
+
+def leftovers(folder):
+    """Files in the folder, and processes that were told to use it."""
+    found = [file.name for file in folder.iterdir()]
+    for environ in Path("/proc").glob("[0-9]*/environ"):
+        try:
+            if f"TMPDIR={folder}\0".encode() in environ.read_bytes():
+                found.append((environ.parent / "comm").read_text())
+        except OSError:
+            continue
+    return found
+
+
+@pytest.fixture
+def environ(stand_ins_only, tmp_path_factory):
+    return stand_ins_only | {"TMPDIR": str(tmp_path_factory.mktemp("t"))}
+
+
+@pytest.fixture
+def tiny(tmp_path, environ):
+    """A platform whose base only creates the EKS cluster, which makes a rehearsal quick."""
+    create = "boto3.client('eks').create_cluster(name='acme-ci', roleArn='role', resourcesVpcConfig={})"
+    root = {
+        "clusters.yaml": clusters(modules=["a"]),
+        "base/eks/module.yaml": "",
+        "base/eks/module.py": module(
+            "[TerraformRoot(ctx.path('terraform'), 'base', {}, reads=())]",
+        ),
+        "base/eks/terraform/main.tf": BACKEND + provisioner(f"{sys.executable} {tmp_path}/create.py"),
+        "create.py": f"import boto3; {create}",
+        "modules/a/deploy.sh": "#!/bin/sh\n",
+        "modules/a/tests/smoke/test_a.py": "def test_a(cluster): assert cluster.id == 'demo'",
+    }
+    return environ | {"OSDC_ROOT": str(write(tmp_path, root)), "OSDC_UPSTREAM": str(tmp_path)}
+
+
+def test_the_demo_deploys_with_only_loopback_and_leaves_nothing(environ, platform):
+    isolate = ["unshare", "--map-root-user", "--net"]
+    if not shutil.which("unshare") or subprocess.run([*isolate, "true"], capture_output=True).returncode:
+        pytest.skip("this machine does not allow a network namespace")
+    # The tools are installed while there is a network.
+    with Stack(platform, "demo", environ=environ):
+        pass
+    script = "kubectl get nodepools && helm list -n keda -q && osdc deploy-module demo nodepools"
+    command = [*isolate, sys.executable, "-c", IN_NAMESPACE, *OSDC, "rehearse", "demo", "--", "sh", "-c", script]
+    result = subprocess.run(command, cwd=REPOSITORY, env=environ, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert "second plan empty" in result.stderr
+    assert "Stood in:" in result.stderr
+    for line in ("c7i-runner-c7i-4xlarge ", "buildkit-arm64 ", "\nkeda\n", ": no changes\n", "no route: 0 0\n"):
+        assert line in result.stdout
+    assert leftovers(Path(environ["TMPDIR"])) == []
+
+
+def test_a_plan_that_never_empties_or_a_failed_check_fails_the_rehearsal(tiny, tmp_path):
+    files = {
+        "modules/a/module.py": module("[Action('again', lambda live: [Change('update', 'Thing', 'x')], id)]"),
+        "modules/a/tests/smoke/test_a.py": "def test_a(): assert 1 == 2",
+    }
+    write(tmp_path, files)
+    result = subprocess.run(
+        [*OSDC, "rehearse", "demo", "--json", "--", "true"], env=tiny, capture_output=True, text=True
+    )
+    report = json.loads(result.stdout)
+    assert (result.returncode, report["passed"], report["smoke"][0]["outcome"]) == (1, False, "failed")
+    assert "should have been empty" in result.stderr
+
+
+def test_the_commands_exit_code_is_ours_and_real_charts_are_told_from_stand_ins(tiny, tmp_path):
+    releases = "[HelmRelease(name, 'x', Chart('oci://charts.invalid', name, '1.0.0')) for name in ('real', 'absent')]"
+    chart = {"apiVersion": "v2", "name": "real", "version": "1.0.0"}
+    write(tmp_path, {"modules/a/module.py": module(releases), "charts/real/Chart.yaml": chart})
+    command = [*OSDC, "rehearse", "demo", "--charts", tmp_path / "charts", "--", "sh", "-c", "exit 5"]
+    result = subprocess.run(command, env=tiny, capture_output=True, text=True)
+    real, _, stood_in = result.stderr.partition("Stood in:")
+    assert (result.returncode, "charts: real 1.0.0\n" in real, "charts: absent 1.0.0\n" in stood_in) == (5, True, True)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_nothing_keeps_running_after_an_interrupt(tiny, tmp_path, stop):
+    # The script ends with its parent's pipe, so that only the stack is left to look at.
+    write(tmp_path, {"modules/a/deploy.sh": "#!/bin/sh\ntouch started\nexec cat"})
+    # A background shell would hand SIGINT down as ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    with subprocess.Popen(
+        [*OSDC, "rehearse", "demo"], env=tiny, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as process:
+        eventually((tmp_path / "started").exists, 120)
+        assert "etcd\n" in leftovers(Path(tiny["TMPDIR"]))
+        process.send_signal(stop)
+        process.wait()
+    if stop == signal.SIGINT:
+        assert (process.returncode, leftovers(Path(tiny["TMPDIR"]))) == (130, [])
+    eventually(lambda: all(name.startswith("osdc-") for name in leftovers(Path(tiny["TMPDIR"]))))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "variables", "says"),
+    [
+        ([], {"OSDC_TOOL_ETCD": "false"}, "did not start: etcd exited with 1"),
+        (["--crds", "."], {}, "holds no CustomResourceDefinition"),
+        (["--provider", "aws"], {}, "NAME=VERSION"),
+    ],
+)
+def test_a_failure_to_start_is_explained_and_leaves_nothing(tiny, tmp_path, arguments, variables, says):
+    result = subprocess.run(
+        [*OSDC, "rehearse", "demo", *arguments], cwd=tmp_path, env=tiny | variables, capture_output=True, text=True
+    )
+    assert result.returncode != 0
+    assert says in result.stderr
+    assert leftovers(Path(tiny["TMPDIR"])) == []
