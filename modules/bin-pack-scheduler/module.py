@@ -57,14 +57,7 @@ def deployment(ctx: Context, config: str) -> Manifest:
         "readinessProbe": {"httpGet": {"path": "/readyz", "port": PORT, "scheme": "HTTPS"}},
         "livenessProbe": {"httpGet": {"path": "/livez", "port": PORT, "scheme": "HTTPS"}, "initialDelaySeconds": 15},
         "resources": kube.resources(("3", "6Gi")),
-        "securityContext": {
-            "runAsNonRoot": True,
-            "runAsUser": 65534,
-            "readOnlyRootFilesystem": True,
-            "allowPrivilegeEscalation": False,
-            "capabilities": {"drop": ["ALL"]},
-            "seccompProfile": {"type": "RuntimeDefault"},
-        },
+        "securityContext": kube.hardened(),
         "volumeMounts": [kube.mount("config", "/etc/scheduler", read_only=True)],
     }
     apart = [{"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": selector}}]

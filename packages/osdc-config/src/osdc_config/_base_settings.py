@@ -78,6 +78,18 @@ class NodeCompactorSettings(Model):
     capacity_reservation_nodes: Count = 0
 
 
+class JanitorSettings(Model):
+    limit_gi: Positive = 500
+    target_gi: Count = 400
+    interval_seconds: Positive = 300
+
+    @model_validator(mode="after")
+    def _target_below_limit(self) -> Self:
+        if self.target_gi >= self.limit_gi:
+            raise ValueError(f"target_gi ({self.target_gi}) must be below limit_gi ({self.limit_gi})")
+        return self
+
+
 class MitigationSettings(Model):
     """Each switch covers a kernel mitigation's DaemonSet and its startup taint together."""
 

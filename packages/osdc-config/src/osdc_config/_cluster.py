@@ -33,6 +33,7 @@ class Cluster(Model):
     coredns: infra.CoreDnsSettings = Field(default_factory=infra.CoreDnsSettings)
     harbor: infra.HarborSettings = Field(default_factory=infra.HarborSettings)
     node_compactor: infra.NodeCompactorSettings = Field(default_factory=infra.NodeCompactorSettings)
+    image_cache_janitor: infra.JanitorSettings = Field(default_factory=infra.JanitorSettings)
     mitigations: infra.MitigationSettings = Field(default_factory=infra.MitigationSettings)
     base: infra.BaseSettings = Field(default_factory=infra.BaseSettings)
 

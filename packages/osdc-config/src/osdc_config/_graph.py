@@ -13,10 +13,14 @@ from ._module import Module
 
 @dataclass(frozen=True)
 class ComponentGraph:
-    """`modules` is in list order, subject to declared edges; `waits_for` maps each name to its predecessors."""
+    """`modules` is in list order, subject to declared edges; `waits_for` maps each name to its predecessors.
+
+    `disabled` holds those that their `enabled_by` setting switches off. They wait for all the others.
+    """
 
     modules: tuple[Module, ...]
     waits_for: Mapping[str, frozenset[str]]
+    disabled: tuple[Module, ...] = ()
 
 
 def _is_enabled(module: Module, cluster: Cluster) -> bool:
@@ -78,7 +82,9 @@ def _precedes(first: Module, second: Module) -> bool:
 
 def build_graph(cluster: Cluster, catalog: Catalog) -> ComponentGraph:
     """The base, then the listed modules. Raises ConfigError for unknown modules, unmet needs and cycles."""
-    pending = [module for module in catalog.base() + _listed_modules(cluster, catalog) if _is_enabled(module, cluster)]
+    modules = catalog.base() + _listed_modules(cluster, catalog)
+    disabled = tuple(module for module in modules if not _is_enabled(module, cluster))
+    pending = [module for module in modules if module not in disabled]
     waits_for = _edges(pending)
     try:
         TopologicalSorter(waits_for).prepare()
@@ -91,4 +97,7 @@ def build_graph(cluster: Cluster, catalog: Catalog) -> ComponentGraph:
         ready = next(module for module in pending if waits_for[module.name] <= ordered.keys())
         ordered[ready.name] = ready
         pending.remove(ready)
-    return ComponentGraph(tuple(ordered.values()), {name: frozenset(waits_for[name]) for name in ordered})
+    edges = {name: frozenset(waits_for[name]) for name in ordered}
+    return ComponentGraph(
+        tuple(ordered.values()), edges | {each.name: frozenset(ordered) for each in disabled}, disabled
+    )

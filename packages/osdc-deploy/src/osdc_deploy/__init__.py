@@ -2,7 +2,7 @@
 
 from ._adapters.toolchain import Toolchain
 from ._engine import apply, deploy, plan
-from ._errors import AwsError, Cancelled, DeployError, KubeError, ToolError
+from ._errors import AwsError, Cancelled, DeployError, KubeError, RegistryError, ToolError
 from ._events import Event, Subscriber
 from ._export import generate_arc_runners, write_rendering
 from ._refresh import fetch_instance_facts, pull_charts
@@ -20,6 +20,7 @@ __all__ = [
     "Event",
     "KubeError",
     "Plan",
+    "RegistryError",
     "Report",
     "SmokeCheck",
     "SmokeResult",

@@ -9,10 +9,10 @@ from osdc_generators import Blueprint, Step, TerraformRoot, render, unknowns_in
 from ._adapters.tofu import TofuPlan
 from ._errors import Cancelled, DeployError
 from ._executors import EXECUTORS
+from ._executors.retire import retire
 from ._executors.run import Run
-from ._executors.terraform import DESTROYS_DATA
 from ._rendering import expand
-from ._results import Plan, Report
+from ._results import DESTROYS_DATA, Plan, Report
 from ._schedule import run_graph
 from ._state import require_bucket
 from ._target import Target
@@ -20,6 +20,7 @@ from ._target import Target
 
 def _execute(blueprint: Blueprint, run: Run) -> None:
     def evaluate() -> list[Step]:
+        run.gave_unknown = False
         return expand(run.module, blueprint.steps(run.module, run), run.environ)
 
     steps, index = evaluate(), 0
@@ -32,8 +33,8 @@ def _execute(blueprint: Blueprint, run: Run) -> None:
             raise DeployError(f"{', '.join(unknowns)} is still unknown; deploy the component that provides it first")
         else:
             executor.apply(run, step)
-        if isinstance(step, TerraformRoot):
-            # Its outputs have changed, or are now known to be about to.
+        if isinstance(step, TerraformRoot) or (run.is_applying and run.gave_unknown):
+            # Outputs have changed or are about to, or an object that the component reads may now exist.
             steps = evaluate()
         index += 1
 
@@ -43,7 +44,7 @@ def _walk(blueprint: Blueprint, runs: Mapping[str, Run], target: Target, *, seri
         run = runs[name]
         target.emit("started", component=name)
         try:
-            _execute(blueprint, run)
+            (retire if run.module in blueprint.graph.disabled else _execute)(blueprint, run)
         except Exception as error:
             target.emit("failed", str(error).partition("\n")[0], name)
             error.add_note(f"in component {name}")
@@ -55,7 +56,9 @@ def _walk(blueprint: Blueprint, runs: Mapping[str, Run], target: Target, *, seri
 
 
 def _selected(blueprint: Blueprint, only: Collection[str] | None) -> list[Module]:
-    modules = [module for module in blueprint.graph.modules if only is None or module.name in only]
+    modules = [
+        module for module in blueprint.graph.modules + blueprint.graph.disabled if only is None or module.name in only
+    ]
     if absent := set(only or ()) - {module.name for module in modules}:
         raise DeployError(f"cluster '{blueprint.cluster.id}' has no component {', '.join(sorted(absent))}")
     return modules
@@ -91,7 +94,7 @@ def _refuse_destruction(planned: Plan) -> None:
 def apply(target: Target, planned: Plan, *, serial: bool = False, allow_destroy: bool = False) -> Report:
     """Carry out a plan that was made on this target. A DeployError has the partial Report in `report`.
 
-    Destroying the cluster, its VPC, its key, a bucket or a file system needs `allow_destroy`.
+    Destroying the cluster, its VPC, its key, a bucket, a file system or a Harbor project needs `allow_destroy`.
     """
     if planned.cluster_id != target.cluster.id:
         raise DeployError(f"the plan is for '{planned.cluster_id}', not '{target.cluster.id}'")
@@ -104,7 +107,10 @@ def apply(target: Target, planned: Plan, *, serial: bool = False, allow_destroy:
         time.monotonic(),
     )
     modules = _selected(blueprint, planned.changes)
-    runs = {module.name: Run(target, module, is_applying=True, terraform=saved) for module in modules}
+    runs = {
+        module.name: Run(target, module, is_applying=True, terraform=saved, allow_destroy=allow_destroy)
+        for module in modules
+    }
 
     def report() -> Report:
         return Report(target.cluster.id, {name: run.changes for name, run in runs.items()}, time.monotonic() - started)

@@ -5,6 +5,7 @@
     * ToolError
     * KubeError
     * AwsError
+    * RegistryError
     * Cancelled
 """
 
@@ -50,6 +51,14 @@ class AwsError(DeployError):
 
     def __init__(self, message: str, code: str = "") -> None:
         self.code = code
+        super().__init__(message)
+
+
+class RegistryError(DeployError):
+    """Harbor or another image registry refused a request; `status` is 0 if it could not be reached."""
+
+    def __init__(self, message: str, status: int = 0) -> None:
+        self.status = status
         super().__init__(message)
 
 

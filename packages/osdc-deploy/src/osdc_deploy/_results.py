@@ -10,6 +10,9 @@ from osdc_generators import Change
 if TYPE_CHECKING:
     from ._adapters.tofu import TofuPlan
 
+DESTROYS_DATA = "destroys-data"
+"""The code of a consequence that `apply` refuses without `allow_destroy`."""
+
 
 @dataclass(frozen=True)
 class Consequence:

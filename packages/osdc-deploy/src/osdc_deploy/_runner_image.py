@@ -102,10 +102,8 @@ class RunnerImageLock:
     @cached_property
     def _latest(self) -> _Entry:
         target, tag = self._target, self._latest_tag()
-        repository = target.cluster.arc.runner_image_repository
-        if source := target.environ.get("OSDC_IMAGE_SOURCE"):
-            repository = f"{source}/{repository}"
-        digest = target.processes.output([target.tools.path("crane"), "digest", f"{repository}:{tag}"]).strip()
+        image = target.source_image(f"{target.cluster.arc.runner_image_repository}:{tag}")
+        digest = target.processes.output([target.tools.path("crane"), "digest", image]).strip()
         now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
         return {"osdc_sha": self.key, "tag": tag, "digest": digest, "resolved_at": now}
 

@@ -5,7 +5,8 @@ import os
 import shutil
 import tempfile
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -17,6 +18,7 @@ from ._adapters.aws import Aws
 from ._adapters.kube import Kube
 from ._adapters.kubeconfig import eks_kubeconfig, merge_into
 from ._adapters.process import Processes
+from ._adapters.registry import Registry
 from ._adapters.tofu import Tofu
 from ._adapters.toolchain import Toolchain
 from ._charts import Charts
@@ -165,6 +167,30 @@ class Target:
                 "STATE_REGION": self.cluster.state.region,
                 "AWS_REGION": self.environ.get("AWS_REGION") or self.cluster.state.region,
             }
+
+    @cached_property
+    def ecr(self) -> Registry:
+        """The account's own registry in the cluster's region."""
+        (grant,) = self.aws.call("ecr", self.cluster.region, "get_authorization_token")["authorizationData"]
+        user, _, password = base64.b64decode(grant["authorizationToken"]).decode().partition(":")
+        return Registry(grant["proxyEndpoint"], user, password)
+
+    def source_image(self, reference: str) -> str:
+        """Where an image is read from. `$OSDC_IMAGE_SOURCE` is trusted, and asked by tag."""
+        source = self.environ.get("OSDC_IMAGE_SOURCE")
+        return f"{source}/{reference.partition('@')[0]}" if source else reference
+
+    @contextmanager
+    def tunnel(self, namespace: str, service: str, port: int) -> Iterator[str]:
+        """A URL that reaches a Service: the one that `$OSDC_TUNNELS` gives, else a port-forward on a free port."""
+        given = dict(entry.partition("=")[::2] for entry in self.environ.get("OSDC_TUNNELS", "").split())
+        if url := given.get(f"{namespace}/{service}:{port}"):
+            yield url
+            return
+        where = [f"--kubeconfig={self.kubeconfig}", f"--namespace={namespace}", f"service/{service}", f":{port}"]
+        command = [str(self.tools.path("kubectl")), "port-forward", "--address=127.0.0.1", *where]
+        with self.processes.background(command, r"Forwarding from (127\.0\.0\.1:\d+)") as ready:
+            yield f"http://{ready[1]}"
 
     @cached_property
     def _tofu_config(self) -> Path:

@@ -9,6 +9,7 @@ from ._buildkit import BuildKit, buildkit_warnings, generate_buildkit
 from ._context import Context
 from ._effective import runner_warnings
 from ._gates import TaintRemover, gate_objects
+from ._image import ARCHITECTURES, Download, Image
 from ._instances import TABLE_FILE, InstanceFacts, InstanceType
 from ._live import Change, LiveCluster, LiveValues, Manifest, Offline
 from ._mirrors import MIRRORS, Mirror
@@ -20,7 +21,12 @@ from ._scale_sets import ScaleSet, generate_scale_sets
 from ._steps import (
     Action,
     Chart,
+    Deferred,
+    EcrMirror,
+    GeneratedSecret,
+    HarborProjects,
     HelmRelease,
+    ImageCopy,
     Kustomization,
     Objects,
     OperatorSecret,
@@ -29,9 +35,11 @@ from ._steps import (
     Step,
     TerraformRoot,
 )
+from ._templates import render_template
 from ._unknown import Unknown, unknowns_in
 
 __all__ = [
+    "ARCHITECTURES",
     "MIRRORS",
     "TABLE_FILE",
     "Action",
@@ -41,7 +49,14 @@ __all__ = [
     "Chart",
     "Component",
     "Context",
+    "Deferred",
+    "Download",
+    "EcrMirror",
+    "GeneratedSecret",
+    "HarborProjects",
     "HelmRelease",
+    "Image",
+    "ImageCopy",
     "InstanceFacts",
     "InstanceType",
     "Kustomization",
@@ -72,6 +87,7 @@ __all__ = [
     "owned_by",
     "read_node_script",
     "render",
+    "render_template",
     "runner_warnings",
     "unknowns_in",
 ]

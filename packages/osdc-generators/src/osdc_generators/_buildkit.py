@@ -92,8 +92,7 @@ def _deployment(cluster: Cluster, builders: Builders, config: str) -> Manifest:
 
 
 def _budget(arch: Arch) -> Manifest:
-    spec = {"maxUnavailable": 1, "selector": {"matchLabels": BUILDER_SELECTOR | {"arch": arch}}}
-    return kube.manifest("policy/v1", "PodDisruptionBudget", f"buildkitd-{arch}", _NAMESPACE, spec=spec)
+    return kube.disruption_budget(f"buildkitd-{arch}", _NAMESPACE, BUILDER_SELECTOR | {"arch": arch}, 1)
 
 
 def _scaled_object(cluster: Cluster, arch: Arch) -> Manifest:

@@ -1,5 +1,6 @@
 """Everything that a `module.py` can see."""
 
+from base64 import b64decode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -27,6 +28,7 @@ from ._live import LiveValues, Manifest
 from ._module_code import blaming
 from ._scale_sets import ScaleSet, generate_scale_sets, pinned_runner_image
 from ._steps import Kustomization, Script, Step, TerraformRoot
+from ._unknown import Unknown
 
 if TYPE_CHECKING:
     from ._blueprint import Blueprint
@@ -107,6 +109,11 @@ class Context:
     def output(self, name: str, *, slot: str | None = None) -> Any:
         """A terraform output of this module's root, or of another slot's; an Unknown until that root is applied."""
         return self.live.output(slot or self.module.name, name)
+
+    def secret(self, name: str, namespace: str, key: str = "password") -> str:
+        """A value of a live Secret; an Unknown until that exists. Offline output never has it."""
+        secret = self.live.read("v1", "Secret", name, namespace)
+        return secret if isinstance(secret, Unknown) else b64decode(secret["data"][key]).decode()
 
     def terraform(self, **variables: Any) -> TerraformRoot:
         """This module's root, with the four variables of the classic contract and any others given."""

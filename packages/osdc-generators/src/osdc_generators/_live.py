@@ -18,6 +18,12 @@ class LiveValues(Protocol):
     def runner_image(self) -> str:
         """The runner image that is locked for this revision, with its digest."""
 
+    def ecr_registry(self) -> str:
+        """The host of the account's own registry in the cluster's region."""
+
+    def read(self, api_version: str, kind: str, name: str, namespace: str | None = None) -> Manifest | Unknown:
+        """An object as it is in the cluster, or an Unknown until it is there."""
+
 
 class Offline:
     """No cluster at hand: everything is unknown."""
@@ -27,6 +33,12 @@ class Offline:
 
     def runner_image(self) -> str:
         return Unknown.of("runner image")
+
+    def ecr_registry(self) -> str:
+        return Unknown.of("ECR registry")
+
+    def read(self, api_version: str, kind: str, name: str, namespace: str | None = None) -> Manifest | Unknown:
+        return Unknown.of(f"{kind} {name}")
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,9 @@ from typing import Any
 
 from osdc_config import BASE_SLOT
 
+from ._image import Image
 from ._live import Change, LiveCluster, Manifest
+from ._mirrors import Mirror
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,10 @@ class Chart:
 
 @dataclass(frozen=True)
 class HelmRelease:
-    """A release, installed with wait. `adopt` takes over objects that exist without Helm's ownership marks."""
+    """A release, installed with wait.
+
+    `adopt` takes over objects that exist without Helm's ownership marks. Further `attempts` follow 30 s apart.
+    """
 
     name: str
     namespace: str
@@ -59,6 +64,7 @@ class HelmRelease:
     timeout_seconds: int = 300
     history: int = 3
     adopt: bool = False
+    attempts: int = 1
 
 
 @dataclass(frozen=True)
@@ -79,6 +85,49 @@ class OperatorSecret:
 
 
 @dataclass(frozen=True)
+class GeneratedSecret:
+    """A Secret with a random `password`, made once and never again.
+
+    If it is gone while the PersistentVolumeClaim `unlocks` exists, the deploy stops: a new one would not open it.
+    """
+
+    name: str
+    namespace: str
+    unlocks: str | None = None
+
+
+@dataclass(frozen=True)
+class ImageCopy:
+    """A `source` that ends in a digest is also held to that digest once it is copied."""
+
+    source: str
+    repository: str
+    tag: str
+
+
+@dataclass(frozen=True)
+class EcrMirror:
+    """Images that are copied, with all their platforms, to the account's own registry in the cluster's region."""
+
+    copies: Sequence[ImageCopy]
+
+
+@dataclass(frozen=True)
+class HarborProjects:
+    """A public proxy-cache project for each mirror, the project for our own images, and a weekly clean-up."""
+
+    mirrors: Sequence[Mirror]
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """Stands for objects of this kind that cannot be listed until `unknown` is known."""
+
+    kind: str
+    unknown: str
+
+
+@dataclass(frozen=True)
 class Script:
     """A program that is run under the classic module contract. It cannot be diffed, so it plans as `run`."""
 
@@ -94,7 +143,21 @@ class Action:
     apply: Callable[[LiveCluster], None]
 
 
-Step = TerraformRoot | Objects | Kustomization | HelmRelease | ReleaseGroup | OperatorSecret | Script | Action
+Step = (
+    TerraformRoot
+    | Objects
+    | Kustomization
+    | HelmRelease
+    | ReleaseGroup
+    | OperatorSecret
+    | GeneratedSecret
+    | EcrMirror
+    | Image
+    | HarborProjects
+    | Deferred
+    | Script
+    | Action
+)
 
 
 def releases_in(steps: Iterable[Step]) -> Iterator[HelmRelease]:

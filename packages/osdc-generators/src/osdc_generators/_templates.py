@@ -12,11 +12,11 @@ _FOLDER = Path(__file__).parent / "templates"
 
 
 @cache
-def _environment() -> "Environment":
+def _environment(folder: Path) -> "Environment":
     import jinja2
 
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_FOLDER),
+        loader=jinja2.FileSystemLoader(folder),
         undefined=jinja2.StrictUndefined,
         keep_trailing_newline=True,
         trim_blocks=True,
@@ -26,8 +26,10 @@ def _environment() -> "Environment":
     return environment
 
 
-def render_template(name: str, /, **variables: Any) -> str:
-    return _environment().get_template(name).render(variables)
+def render_template(template: str | Path, /, **variables: Any) -> str:
+    """A template file, or one of the package's by name. An undefined variable is an error."""
+    file = _FOLDER / template
+    return _environment(file.parent).get_template(file.name).render(variables)
 
 
 @cache

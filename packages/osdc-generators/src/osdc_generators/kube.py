@@ -48,13 +48,15 @@ def workload(
     pod: Mapping[str, Any],
     labels: Mapping[str, str] | None = None,
     restart_on: Iterable[str] = (),
+    pod_annotations: Mapping[str, str] | None = None,
     **spec: Any,
 ) -> Manifest:
     """A Deployment or DaemonSet. A change to any text in `restart_on` rolls its pods."""
     labels = {**selector, **(labels or {})}
-    metadata: dict[str, Any] = {"labels": dict(labels)}
+    annotations = dict(pod_annotations or {})
     if texts := list(restart_on):
-        metadata["annotations"] = {"checksum/config": hashlib.sha256("\0".join(texts).encode()).hexdigest()}
+        annotations["checksum/config"] = hashlib.sha256("\0".join(texts).encode()).hexdigest()
+    metadata = present({"labels": dict(labels), "annotations": annotations or None})
     template = {"metadata": metadata, "spec": dict(pod)}
     spec = present(spec) | {"selector": {"matchLabels": dict(selector)}, "template": template}
     return manifest("apps/v1", kind, name, namespace, labels=labels, spec=spec)
@@ -105,6 +107,23 @@ def toleration(key: str, value: str | None = None) -> Manifest:
 def on_base_nodes() -> Manifest:
     """The pod fields that place it on the base node group."""
     return {"nodeSelector": {"role": names.BASE_ROLE}, "tolerations": [toleration(names.BASE_TAINT, "true")]}
+
+
+def hardened() -> Manifest:
+    """The `securityContext` of a container that needs nothing from its node."""
+    return {
+        "runAsNonRoot": True,
+        "runAsUser": 65534,
+        "readOnlyRootFilesystem": True,
+        "allowPrivilegeEscalation": False,
+        "capabilities": {"drop": ["ALL"]},
+        "seccompProfile": {"type": "RuntimeDefault"},
+    }
+
+
+def disruption_budget(name: str, namespace: str, selector: Mapping[str, str], max_unavailable: int | str) -> Manifest:
+    spec = {"maxUnavailable": max_unavailable, "selector": {"matchLabels": dict(selector)}}
+    return manifest("policy/v1", "PodDisruptionBudget", name, namespace, spec=spec)
 
 
 def requirement(key: str, *values: str, operator: str = "In") -> Manifest:

@@ -7,6 +7,7 @@ INSTANCE_TYPE_LABEL = "instance-type"
 WORKLOAD_LABEL = "workload-type"
 GPU_LABEL = "nvidia.com/gpu"
 GPU_COUNT_LABEL = "karpenter.k8s.aws/instance-gpu-count"
+ENI_CONFIG_LABEL = "ipam.osdc.internal/eni-config"
 DISCOVERY_TAG = "karpenter.sh/discovery"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 
@@ -32,6 +33,10 @@ HF_CACHE_PATH = "/mnt/hf_cache"
 # Where the node bootstrap mounts the instance store's RAID0 array.
 INSTANCE_STORE_PATH = "/mnt/k8s-disks/0"
 
+HARBOR_NAMESPACE = "harbor-system"
+HARBOR_SERVICE = "harbor"
+HARBOR_ADMIN_SECRET = "harbor-admin-password"
+HARBOR_OWN_PROJECT = "osdc"
 HARBOR_ON_NODES = "harbor:30002"
 HARBOR_IN_PODS = "harbor.harbor-system.svc.cluster.local"
 

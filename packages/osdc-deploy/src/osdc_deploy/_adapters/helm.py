@@ -48,6 +48,9 @@ def upgrade(processes: Processes, helm: Path, kubeconfig: Path, release: HelmRel
         # With no values given, Helm would carry the previous ones over.
         "--reset-values",
         "--wait",
+        # The default client limits throttle a chart with many objects.
+        "--burst-limit=10000",
+        "--qps=500",
         f"--timeout={release.timeout_seconds}s",
         f"--history-max={release.history}",
         # A field that was patched by hand goes back to its configured value.

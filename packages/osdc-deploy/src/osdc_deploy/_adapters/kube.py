@@ -92,7 +92,7 @@ class Kube:
     ) -> None:
         """Deleting what is already gone succeeds."""
         if path := self._path(api_version, kind, name, namespace):
-            query = {"gracePeriodSeconds": "0"} if now else {}
+            query = {"propagationPolicy": "Background"} | ({"gracePeriodSeconds": "0"} if now else {})
             self._read(path, f"{_subject(kind, name, namespace)}: delete", "DELETE", query)
 
     def request(

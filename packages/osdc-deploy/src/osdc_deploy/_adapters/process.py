@@ -1,5 +1,6 @@
 """Running programs, and stopping them cleanly."""
 
+import re
 import signal
 import subprocess
 import threading
@@ -57,12 +58,39 @@ class Processes:
         lines = []
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         with self._start(command, env, signal.SIGINT, cwd=cwd, start_new_session=True, **pipes) as process:
-            for line in process.stdout or ():
-                lines.append(line)
-                on_line(line.rstrip("\n"))
+            try:
+                for line in process.stdout or ():
+                    lines.append(line)
+                    on_line(line.rstrip("\n"))
+            except BaseException:
+                # Closing its pipe would kill it before it could save anything.
+                self.cancel()
+                process.communicate()
+                raise
         if process.returncode not in accept:
             raise ToolError([str(word) for word in command], process.returncode, "".join(lines))
         return process.returncode
+
+    @contextmanager
+    def background(self, command: Sequence[str], ready: str) -> Iterator[re.Match[str]]:
+        """Keep a program running, from the first line of its output that matches `ready`."""
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        with self._start(command, None, signal.SIGTERM, **pipes) as process:
+            lines, said = iter(process.stdout or ()), ""
+            for line in lines:
+                if match := re.search(ready, line):
+                    break
+                said += line
+            else:
+                raise ToolError(command, process.wait(), said)
+            # A full pipe would block it.
+            drain = threading.Thread(target=list, args=(lines,))
+            drain.start()
+            try:
+                yield match
+            finally:
+                process.terminate()
+                drain.join()
 
     def attached(self, command: Command, *, cwd: Path, env: Mapping[str, str], stdout: int | None = None) -> int:
         """Run a program on this terminal, and return its exit code as a shell would."""
@@ -88,7 +116,7 @@ class Processes:
             with process:
                 try:
                     yield process
-                except BaseException:
+                except KeyboardInterrupt:
                     self.cancel()
                     raise
         finally:

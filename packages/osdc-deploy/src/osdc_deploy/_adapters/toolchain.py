@@ -78,19 +78,23 @@ class Toolchain:
 
     def install(self, package: str, version: str) -> Path:
         """The prefix of a conda-forge package."""
+        return self.cached(f"{package}-{version}", lambda prefix: self._fetch(f"{package}=={version}", prefix))
+
+    def cached(self, name: str, fill: Callable[[Path], None]) -> Path:
+        """A folder of the cache, which `fill` creates unless an earlier call completed it."""
         from filelock import FileLock
 
-        prefix = self._folder / f"{package}-{version}"
-        complete = prefix / ".complete"
+        folder = self._folder / name
+        complete = folder / ".complete"
         if not complete.exists():
             self._folder.mkdir(parents=True, exist_ok=True)
-            with FileLock(f"{prefix}.lock"):
+            with FileLock(f"{folder}.lock"):
                 if not complete.exists():
-                    self._on_install(f"installing {package} {version}")
-                    shutil.rmtree(prefix, ignore_errors=True)
-                    self._fetch(f"{package}=={version}", prefix)
+                    self._on_install(f"installing {name}")
+                    shutil.rmtree(folder, ignore_errors=True)
+                    fill(folder)
                     complete.touch()
-        return prefix
+        return folder
 
     def _fetch(self, spec: str, prefix: Path) -> None:
         from concurrent.futures import ThreadPoolExecutor

@@ -23,7 +23,7 @@ app = typer.Typer()
 
 AllowDestroy = Annotated[
     bool,
-    typer.Option("--allow-destroy", help="Let terraform destroy the cluster, VPC, key, a bucket or a file system."),
+    typer.Option("--allow-destroy", help="Allow changes that lose data, such as replacing the cluster."),
 ]
 
 
@@ -141,7 +141,8 @@ def deploy_base(
     cluster_id: ClusterId, as_json: AsJson = False, serial: Serial = False, allow_destroy: AllowDestroy = False
 ) -> None:
     """Deploy what every cluster gets."""
-    base = [module.name for module in Workspace.open().graph(cluster_id).modules if module.spec.base]
+    graph = Workspace.open().graph(cluster_id)
+    base = [module.name for module in graph.modules + graph.disabled if module.spec.base]
     _deploy(cluster_id, base, as_json=as_json, serial=serial, allow_destroy=allow_destroy)
 
 

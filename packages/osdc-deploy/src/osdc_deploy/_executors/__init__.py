@@ -5,7 +5,12 @@ from typing import Any, NamedTuple
 
 from osdc_generators import (
     Action,
+    Deferred,
+    EcrMirror,
+    GeneratedSecret,
+    HarborProjects,
     HelmRelease,
+    Image,
     Objects,
     OperatorSecret,
     ReleaseGroup,
@@ -13,7 +18,7 @@ from osdc_generators import (
     TerraformRoot,
 )
 
-from . import custom, objects, releases, terraform
+from . import custom, harbor, images, objects, releases, secrets, terraform
 from .run import Run
 
 
@@ -27,7 +32,13 @@ class Executor(NamedTuple):
 EXECUTORS: dict[type, Executor] = {
     TerraformRoot: Executor(terraform.diff, terraform.apply),
     Objects: Executor(objects.diff, objects.apply),
-    OperatorSecret: Executor(objects.diff_secret, objects.require_secret),
+    OperatorSecret: Executor(secrets.diff_secret, secrets.require_secret),
+    GeneratedSecret: Executor(secrets.diff_generated, secrets.generate),
+    EcrMirror: Executor(images.diff_mirror, images.mirror),
+    Image: Executor(images.diff_image, images.build),
+    HarborProjects: Executor(harbor.diff, harbor.apply),
+    # It always holds an unknown, so the engine refuses to apply it.
+    Deferred: Executor(objects.diff_deferred, objects.diff_deferred),
     HelmRelease: Executor(releases.diff, releases.apply),
     ReleaseGroup: Executor(releases.diff_group, releases.apply_group),
     Script: Executor(custom.diff_script, custom.run_script),

@@ -1,13 +1,13 @@
-"""Kubernetes objects, and the Secrets that an operator supplies."""
+"""Kubernetes objects."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-from osdc_generators import Change, Manifest, Objects, OperatorSecret, unknowns_in
+from osdc_generators import Change, Deferred, Manifest, Objects, unknowns_in
 
 from .._adapters.kube import identify
-from .._errors import DeployError, KubeError
+from .._errors import KubeError
 from .._results import Consequence
 from .run import Run
 
@@ -57,19 +57,10 @@ def diff(run: Run, step: Objects) -> None:
             run.record(Change("update", kind, name, namespace, detail))
 
 
-def _wait(run: Run, deadline: float, problem: Callable[[], str | None]) -> None:
-    pause = 0.2
-    while reason := problem():
-        if time.monotonic() > deadline:
-            raise DeployError(f"gave up waiting: {reason}")
-        run.target.processes.pause(pause)
-        pause = min(5, pause * 1.5)
-
-
 def _await_kind(run: Run, api_version: str, kind: str) -> None:
     """A definition takes a moment to be served."""
     reason = f"the cluster has no kind {kind} in {api_version}; deploy the module that defines it first"
-    _wait(run, time.monotonic() + _NEW_KIND_SECONDS, lambda: None if run.kube.serves(api_version, kind) else reason)
+    run.wait(time.monotonic() + _NEW_KIND_SECONDS, lambda: None if run.kube.serves(api_version, kind) else reason)
 
 
 def _await_rollout(run: Run, item: Manifest, deadline: float) -> None:
@@ -84,7 +75,7 @@ def _await_rollout(run: Run, item: Manifest, deadline: float) -> None:
         counts = f"{status.get('readyReplicas', 0)} of {live['spec'].get('replicas')} pods are ready"
         return f"Deployment {item['metadata'].get('namespace')}/{item['metadata']['name']} has not rolled out; {counts}"
 
-    _wait(run, deadline, problem)
+    run.wait(deadline, problem)
 
 
 def apply(run: Run, step: Objects) -> None:
@@ -104,20 +95,5 @@ def apply(run: Run, step: Objects) -> None:
             _await_rollout(run, item, deadline)
 
 
-def _secret_problem(run: Run, secret: OperatorSecret) -> str | None:
-    live = run.kube.get("v1", "Secret", secret.name, secret.namespace) if run.target.exists() else None
-    if live and any(set(keys) <= live.get("data", {}).keys() for keys in secret.key_sets):
-        return None
-    wanted = "; or ".join(", ".join(keys) for keys in secret.key_sets)
-    state = "lacks a key" if live else "does not exist"
-    return f"Secret {secret.namespace}/{secret.name} ({secret.purpose}) {state}. Create it with the keys {wanted}"
-
-
-def diff_secret(run: Run, secret: OperatorSecret) -> None:
-    if problem := _secret_problem(run, secret):
-        run.consequences.append(Consequence("missing-secret", f"the deploy will stop at {run.module.name}: {problem}"))
-
-
-def require_secret(run: Run, secret: OperatorSecret) -> None:
-    if problem := _secret_problem(run, secret):
-        raise DeployError(f"{problem}, then deploy again")
+def diff_deferred(run: Run, step: Deferred) -> None:
+    run.record(Change("create", step.kind, "*", detail=f"known after deploy of {', '.join(unknowns_in(step))}"))

@@ -2,11 +2,12 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from osdc_generators import Change, HelmRelease, ReleaseGroup
 
 from .._adapters import helm
-from .._errors import DeployError
+from .._errors import DeployError, ToolError
 from .objects import changed_fields, summarise
 from .run import Run
 
@@ -39,7 +40,15 @@ def apply(run: Run, release: HelmRelease) -> None:
         target = run.target
         run.progress(f"waiting for release {release.name}")
         chart = target.charts.obtain(release.chart)
-        helm.upgrade(target.processes, target.tools.path("helm"), target.kubeconfig, release, chart)
+        for remaining in reversed(range(max(1, release.attempts))):
+            try:
+                helm.upgrade(target.processes, target.tools.path("helm"), target.kubeconfig, release, chart)
+                break
+            except ToolError as error:
+                if not remaining:
+                    raise
+                run.warn(f"trying {release.name} again in 30 s: {error}")
+                target.processes.pause(30)
         run.record(change)
 
 
@@ -56,9 +65,4 @@ def diff_group(run: Run, group: ReleaseGroup) -> None:
 
 
 def apply_group(run: Run, group: ReleaseGroup) -> None:
-    with ThreadPoolExecutor(_fan_out(run)) as pool:
-        attempts = {release.name: pool.submit(apply, run, release) for release in group.releases}
-    failures = {name: error for name, attempt in attempts.items() if (error := attempt.exception())}
-    if failures:
-        listed = "\n".join(f"{name}: {error}" for name, error in failures.items())
-        raise DeployError(f"{len(failures)} of {len(attempts)} releases failed:\n{listed}") from failures.popitem()[1]
+    run.attempt_all({each.name: partial(apply, run, each) for each in group.releases}, "releases", _fan_out(run))

@@ -1,11 +1,13 @@
 """What an executor works with."""
 
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
 from osdc_config import Module
-from osdc_generators import Change, Unknown
+from osdc_generators import Change, Manifest, Offline, Unknown
 
 from .._adapters.kube import Kube
 from .._adapters.tofu import TofuPlan
@@ -23,6 +25,8 @@ class Run:
     is_applying: bool
     # By slot, shared between components. None marks a root that cannot be planned until another is applied.
     terraform: dict[str, TofuPlan | None]
+    allow_destroy: bool = False
+    gave_unknown: bool = False
     changes: list[Change] = field(default_factory=list)
     consequences: list[Consequence] = field(default_factory=list)
 
@@ -59,3 +63,30 @@ class Run:
 
     def runner_image(self) -> str:
         return self.target.runner_image.image(record=self.is_applying)
+
+    def ecr_registry(self) -> str:
+        return self.target.ecr.host
+
+    def read(self, api_version: str, kind: str, name: str, namespace: str | None = None) -> Manifest | Unknown:
+        live = self.kube.get(api_version, kind, name, namespace) if self.target.exists() else None
+        self.gave_unknown |= live is None
+        return live or Offline().read(api_version, kind, name, namespace)
+
+    def wait(self, deadline: float, problem: Callable[[], str | None]) -> None:
+        """Poll until there is no problem. `deadline` is on the monotonic clock."""
+        pause = 0.2
+        while reason := problem():
+            if time.monotonic() > deadline:
+                raise DeployError(f"gave up waiting: {reason}")
+            self.target.processes.pause(pause)
+            pause = min(5, pause * 1.5)
+
+    def attempt_all(self, work: Mapping[str, Callable[[], object]], things: str, workers: int = 1) -> None:
+        """One failure does not stop the rest; all are reported together."""
+        with ThreadPoolExecutor(workers) as pool:
+            attempts = {name: pool.submit(each) for name, each in work.items()}
+        if failures := {name: error for name, attempt in attempts.items() if (error := attempt.exception())}:
+            listed = "\n".join(f"{name}: {error}" for name, error in failures.items())
+            raise DeployError(f"{len(failures)} of {len(attempts)} {things} failed:\n{listed}") from failures.popitem()[
+                1
+            ]

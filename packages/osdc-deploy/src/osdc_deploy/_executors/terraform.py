@@ -7,10 +7,9 @@ from collections.abc import Iterable
 from osdc_generators import Change, TerraformRoot, unknowns_in
 
 from .._errors import DeployError, ToolError
-from .._results import Consequence
+from .._results import DESTROYS_DATA, Consequence
 from .run import Run
 
-DESTROYS_DATA = "destroys-data"
 _IRREPLACEABLE = ("aws_eks_cluster", "aws_vpc", "aws_s3_bucket", "aws_efs_file_system", "aws_kms_key")
 
 

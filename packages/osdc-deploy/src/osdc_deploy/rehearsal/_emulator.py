@@ -49,8 +49,8 @@ class _Application:
         return Response.from_app(self._moto, request.environ, buffered=True)
 
 
-def emulator(eks: Eks, port: int) -> BaseWSGIServer:
+def emulator(eks: Eks, registry: str, port: int) -> BaseWSGIServer:
     """It is also the HTTP proxy of every client, so a request for any other host ends here."""
-    _moto_fixes.install()
+    _moto_fixes.install(registry)
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     return make_server("127.0.0.1", port, _Application(eks), threaded=True, request_handler=MotoRequestHandler)

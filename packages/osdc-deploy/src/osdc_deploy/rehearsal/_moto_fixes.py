@@ -4,7 +4,7 @@ These reach into moto's internals, which is why its version is pinned. They appl
 """
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 from xml.etree import ElementTree
 
@@ -12,6 +12,7 @@ from moto.ec2.models.launch_templates import LaunchTemplate, LaunchTemplateBacke
 from moto.ec2.models.subnets import Subnet
 from moto.ec2.responses.nat_gateways import NatGateways
 from moto.ec2.utils import parse_user_data
+from moto.ecr.responses import ECRResponse
 from moto.s3.responses import S3Response
 
 
@@ -61,7 +62,16 @@ def _tag_new_bucket(original: Any, response: Any, request: Any, bucket: str, que
     return result
 
 
-def install() -> None:
+def _name_local_registry(registry: str, original: Any, response: Any) -> Any:
+    result = original(response)
+    for grant in result.result["authorizationData"]:
+        grant["proxyEndpoint"] = f"http://{registry}"
+    return result
+
+
+def install(registry: str) -> None:
+    """`registry` is the address that stands in for ECR's."""
+    _around(ECRResponse, "get_authorization_token", partial(_name_local_registry, registry))
     _around(Subnet, "get_filter_value", _filter_by_ipv6_association)
     _around(NatGateways, "create_nat_gateway", _keep_secondary_addresses)
     _around(LaunchTemplateBackend, "create_launch_template", _keep_own_tags_out_of_data)

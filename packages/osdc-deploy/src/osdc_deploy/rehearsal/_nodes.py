@@ -1,4 +1,4 @@
-"""Stands in for EC2, Karpenter and kubelets: it registers nodes, and reports their pods as running.
+"""Stands in for EC2, EBS, Karpenter and kubelets: it registers nodes and volumes, and reports pods as running.
 
 The real scheduler and controllers do the rest. Nothing gets an address, so nothing can be dialled.
 """
@@ -22,6 +22,8 @@ from ._eks import Eks
 _MEMORY_SHARE = 0.94
 _EFFECTS = {"NO_SCHEDULE": "NoSchedule", "NO_EXECUTE": "NoExecute", "PREFER_NO_SCHEDULE": "PreferNoSchedule"}
 _POOL_LABEL = "karpenter.sh/nodepool"
+# On a node, the value `none` leaves its pods unstarted.
+_KUBELET_ANNOTATION = "osdc.io/rehearsal-kubelet"
 
 
 def _pool_labels(pool: Manifest) -> Any:
@@ -67,6 +69,7 @@ class Nodes:
 
     def _step(self) -> None:
         self._launch_node_groups()
+        self._provide_volumes()
         pods = self._kube.find("v1", "Pod")
         self._launch_for_pools([pod for pod in pods if _is_unschedulable(pod) and _owner_kind(pod) != "DaemonSet"])
         for pod in pods:
@@ -74,6 +77,20 @@ class Nodes:
                 self._kube.delete("v1", "Pod", pod["metadata"]["name"], pod["metadata"]["namespace"], now=True)
             elif pod["spec"].get("nodeName") and pod["status"]["phase"] == "Pending":
                 self._start(pod)
+
+    def _provide_volumes(self) -> None:
+        for claim in self._kube.find("v1", "PersistentVolumeClaim"):
+            metadata, name = claim["metadata"], f"pvc-{claim['metadata']['uid']}"
+            if name not in self._handled:
+                spec = {
+                    "claimRef": {key: metadata[key] for key in ("name", "namespace", "uid")},
+                    "capacity": claim["spec"]["resources"]["requests"],
+                    "accessModes": claim["spec"]["accessModes"],
+                    "storageClassName": claim["spec"].get("storageClassName"),
+                    "csi": {"driver": "rehearsal.invalid", "volumeHandle": name},
+                }
+                self._handled.add(name)
+                self._kube.create(kube.manifest("v1", "PersistentVolume", name, spec=spec))
 
     def _launch_node_groups(self) -> None:
         for region, group in self._eks.node_groups():
@@ -85,7 +102,9 @@ class Nodes:
             taints = [each | {"effect": _EFFECTS[each["effect"]]} for each in group.get("taints", ())]
             for index in range(group["scalingConfig"]["desiredSize"]):
                 zone = ec2.get_subnet(group["subnets"][index % len(group["subnets"])]).availability_zone
-                labels = group.get("labels", {}) | {"topology.kubernetes.io/zone": zone}
+                labels = group.get("labels", {}) | dict.fromkeys(
+                    ("topology.kubernetes.io/zone", names.ENI_CONFIG_LABEL), zone
+                )
                 self._register(f"{group['nodegroupName']}-{index}", self._instances[type_name], labels, taints)
 
     def _launch_for_pools(self, waiting: Sequence[Manifest]) -> None:
@@ -136,7 +155,10 @@ class Nodes:
             word for each in (*spec.get("initContainers", ()), *spec["containers"]) for word in each.get("args", ())
         }
         lifted = {word for word in arguments if word.startswith(names.STARTUP_TAINT_PREFIX)}
-        if lifted and (node := self._kube.get("v1", "Node", spec["nodeName"])):
+        node = self._kube.get("v1", "Node", spec["nodeName"])
+        if node is None or node["metadata"].get("annotations", {}).get(_KUBELET_ANNOTATION) == "none":
+            return
+        if lifted:
             patch = kube.manifest("v1", "Node", spec["nodeName"])
             patch["metadata"]["resourceVersion"] = node["metadata"]["resourceVersion"]
             kept = [taint for taint in node["spec"].get("taints", ()) if taint["key"] not in lifted]

@@ -18,6 +18,7 @@ class Order:
 class Ready:
     aws_endpoint: str = ""
     registry: str = ""
+    harbor: str = ""
     kube_endpoint: str = ""
     ca_file: str = ""
     admin_token: str = ""

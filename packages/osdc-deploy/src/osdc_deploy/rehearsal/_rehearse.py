@@ -49,22 +49,23 @@ def _named(charts: Sequence[Chart]) -> str:
 
 def _account(stack: Stack, second_plan: Plan) -> tuple[list[str], list[str], list[str]]:
     real = [
-        "the deploy engine, OpenTofu with the AWS provider, and Helm",
+        "the deploy engine, OpenTofu with the AWS provider, Helm, and image builds with crane",
         "etcd, the Kubernetes API server, controller manager and scheduler",
     ]
     stood_in = [
         "AWS (moto), with EKS's API and sign-in",
         "nodes, kubelets and Karpenter's launches; no container ran",
-        "GitHub's runner release, the runner image, and the operator's Secrets",
+        "Harbor's API and the tunnel to it; ECR's and Harbor's storage was a plain registry",
+        "GitHub's runner release, source and base images, downloaded programs, and the operator's Secrets",
     ]
     unproved = ["images, controllers, webhooks, boot scripts, IAM enforcement, quotas and networking"]
-    if stack.real_charts:
-        real.append(f"charts: {_named(stack.real_charts)}")
-    if stack.stand_in_charts:
-        stood_in.append(f"charts: {_named(stack.stand_in_charts)}")
+    if stack.world.real_charts:
+        real.append(f"charts: {_named(stack.world.real_charts)}")
+    if stack.world.stand_in_charts:
+        stood_in.append(f"charts: {_named(stack.world.stand_in_charts)}")
         unproved.append("that those charts accept our values; run `osdc charts pull` first, or pass --charts")
-    if stack.open_schemas:
-        unproved.append(f"the schemas of {', '.join(stack.open_schemas)}; pull the charts, or pass --crds")
+    if stack.world.open_schemas:
+        unproved.append(f"the schemas of {', '.join(stack.world.open_schemas)}; pull the charts, or pass --crds")
     return real, stood_in, unproved + [each.message for each in second_plan.consequences]
 
 

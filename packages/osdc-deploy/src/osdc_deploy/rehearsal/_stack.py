@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import tarfile
 import tempfile
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from osdc_config import Cluster, Workspace
-from osdc_generators import Chart, Manifest, OperatorSecret, Rendering, kube
+from osdc_generators import Manifest, Rendering, names
 
 from .._adapters.kube import Kube, identify
 from .._adapters.process import Processes
@@ -22,15 +21,12 @@ from .._charts import Charts
 from .._errors import DeployError
 from .._events import Event, Subscriber
 from .._target import Target
-from ._protocol import PROGRAMS, RUNNER_VERSION, Order, Ready
-from ._stand_in_charts import load_crds, open_crds, write_stand_in
+from ._protocol import PROGRAMS, Order, Ready
+from ._stand_in_charts import load_crds
+from ._world import World
 
 # Whatever could point a tool at a real account, cluster or proxy.
 _DROPPED = ("AWS_", "TF_", "HELM_", "KUBE", "ETCD_", "DOCKER_", "MOTO_", "GITHUB_TOKEN", "GH_TOKEN", "OSDC_RESOLVER_")
-_ABSENT = {
-    "containers": "no container runs in a rehearsal",
-    "github": "a rehearsal does not reach GitHub",
-}
 
 
 def _base_images(cluster: Cluster) -> list[dict[str, str]]:
@@ -70,13 +66,10 @@ class Stack:
         }
         if charts:
             self.environ["OSDC_CHARTS"] = str(charts.resolve())
-        self.real_charts: list[Chart] = []
-        self.stand_in_charts: list[Chart] = []
-        self.open_schemas: list[str] = []
         self._on_event: Subscriber = on_event or (lambda _: None)
         self._tools = Toolchain(environ, lambda message: self._on_event(Event("progress", message, "stack")))
-        self._charts = Charts(self.environ, self._tools, Processes(environ))
-        self._crds = load_crds(crds) if crds else {}
+        at_hand = Charts(self.environ, self._tools, Processes(environ))
+        self.world = World(environ, self._tools, at_hand, load_crds(crds) if crds else {})
         self._providers = list(providers)
         self._cleanup = ExitStack()
 
@@ -85,7 +78,7 @@ class Stack:
         self._on_event(Event("started", component="stack"))
         with ExitStack() as cleanup:
             self._folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="osdc-stack-")))
-            # The last use of the network: from here on, every client's proxy is the emulator.
+            # Tools are installed in the user's own environment; in the stack's, every proxy is the emulator.
             search_path = self._tools.on_path(self._folder / "bin")
             tofu_config = self._tools.tofu_config(self._folder, self._providers, offline=True)
             ready = self._start_supervisor(cleanup)
@@ -103,52 +96,11 @@ class Stack:
         return Target(workspace, cluster_id, environ=self.environ, on_event=self._on_event)
 
     def prepare(self, rendering: Rendering) -> None:
-        """Supply what the world would: charts, the runner image, definitions, and dummies of the operator's Secrets."""
-        claimed_groups = self._provide_charts(rendering)
-        self._provide_runner_image(rendering.blueprint.cluster.arc.runner_image_repository)
-        objects = [crd for crd in self._crds.values() if crd["spec"]["group"] not in claimed_groups]
-        for component in rendering.components:
-            for step in component.steps:
-                if isinstance(step, OperatorSecret):
-                    dummies = dict.fromkeys(step.key_sets[0], "rehearsal")
-                    objects.append(kube.manifest("v1", "Namespace", step.namespace))
-                    objects.append(kube.manifest("v1", "Secret", step.name, step.namespace, stringData=dummies))
-        self._create(objects)
-
-    def _provide_charts(self, rendering: Rendering) -> set[str]:
-        """Returns the API groups that the charts define, whether real or standing in."""
-        groups = set()
-        for component in rendering.components:
-            for chart in dict.fromkeys(release.chart for release in component.releases):
-                source = component.module.path("rehearsal") / chart.name
-                crds = open_crds(source)
-                own_groups = {crd["spec"]["group"] for crd in crds.values()}
-                groups |= own_groups
-                if chart in self.real_charts + self.stand_in_charts:
-                    continue
-                if self._charts.at_hand(chart):
-                    self.real_charts.append(chart)
-                    continue
-                supplied = {name: crd for name, crd in self._crds.items() if crd["spec"]["group"] in own_groups}
-                write_stand_in(chart, source, crds | supplied, self._folder / "charts")
-                self.stand_in_charts.append(chart)
-                self.open_schemas += [crds[name]["spec"]["names"]["kind"] for name in crds if name not in supplied]
-        stood_in = {f"chart:{chart.name}": f"the {chart.name} chart was a stand-in" for chart in self.stand_in_charts}
-        self.environ["OSDC_SMOKE_ABSENT"] = json.dumps(_ABSENT | stood_in)
-        return groups
-
-    def _provide_runner_image(self, repository: str) -> None:
-        layer = self._folder / "layer.tar"
-        tarfile.open(layer, "w").close()
-        image = f"{self.environ['OSDC_IMAGE_SOURCE']}/{repository}:{RUNNER_VERSION}"
-        command = [
-            str(self._tools.path("crane")),
-            "append",
-            "--oci-empty-base",
-            f"--new_layer={layer}",
-            f"--new_tag={image}",
-        ]
-        Processes(self.environ).output(command)
+        """Supply what the world would: charts, source images, downloads, and objects that a deploy finds in place."""
+        self.world.provide_images(rendering, self.environ)
+        self._create(self.world.provide_charts(rendering, self._folder / "charts"))
+        self._create(item for component in rendering.components for item in self.world.objects(component))
+        self.environ["OSDC_SMOKE_ABSENT"] = self.world.smoke_absent()
 
     def _create(self, objects: Iterable[Manifest]) -> None:
         api = Kube(self._ready.kube_endpoint, Path(self._ready.ca_file), lambda: self._ready.admin_token)
@@ -159,8 +111,8 @@ class Stack:
 
     def _start_supervisor(self, cleanup: ExitStack) -> Ready:
         home, images = self._folder / "services", self._folder / "images.json"
-        home.mkdir()
-        (self._folder / "charts").mkdir()
+        for folder in (home, self._folder / "charts", self._folder / "downloads"):
+            folder.mkdir()
         images.write_text(json.dumps(_base_images(self.cluster)), encoding="utf-8")
         order = Order(str(home), str(self.workspace.root), {name: str(self._tools.path(name)) for name in PROGRAMS})
         environ = self.environ | {"MOTO_AMIS_PATH": str(images), "MOTO_IAM_LOAD_MANAGED_POLICIES": "true"}
@@ -205,6 +157,8 @@ class Stack:
             "OSDC_CHARTS": os.pathsep.join(chart_folders),
             "OSDC_GITHUB_API_URL": ready.aws_endpoint,
             "OSDC_IMAGE_SOURCE": ready.registry,
+            "OSDC_DOWNLOADS": str(self._folder / "downloads"),
+            "OSDC_TUNNELS": f"{names.HARBOR_NAMESPACE}/{names.HARBOR_SERVICE}:80={ready.harbor}",
             # A `.env` could bring real credentials back into a nested osdc.
             "PYTHON_DOTENV_DISABLED": "1",
         }

@@ -14,28 +14,43 @@ from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from osdc_config import OsdcError
-from osdc_generators import InstanceFacts
+from werkzeug.serving import make_server
 
+from osdc_config import OsdcError
+from osdc_generators import InstanceFacts, names
+
+from .._adapters.kube import Kube
 from ._authenticator import authenticator
 from ._control_plane import SERVICE_RANGE, ControlPlane, Daemons, free_ports, is_listening
 from ._protocol import Order, Ready
 
 
+def _admin_password(kube: Kube) -> str:
+    secret = kube.get("v1", "Secret", names.HARBOR_ADMIN_SECRET, names.HARBOR_NAMESPACE)
+    return base64.b64decode(secret["data"]["password"]).decode() if secret else ""
+
+
 def _start(order: Order, cleanup: ExitStack) -> Ready:
     folder = Path(order.folder)
-    aws_port, registry_port, *ports = free_ports(5)
+    aws_port, registry_port, harbor_port, *ports = free_ports(6)
+    registry = f"127.0.0.1:{registry_port}"
     daemons, control_plane = Daemons(order.programs, folder, cleanup), ControlPlane(folder, ports)
-    daemons.start("crane", "registry", "serve", address=f"127.0.0.1:{registry_port}")
+    daemons.start("crane", "registry", "serve", address=registry)
     with ThreadPoolExecutor(1) as background:
         starting = background.submit(control_plane.start, daemons)
         # moto takes as long to import as the control plane takes to start.
         from ._eks import Eks
         from ._emulator import emulator
         from ._nodes import Nodes
+        from .harbor import HarborStandIn
 
         eks = Eks(control_plane.endpoint, base64.b64encode(control_plane.ca_file.read_bytes()).decode(), SERVICE_RANGE)
-        servers = emulator(eks, aws_port), authenticator(control_plane.egress_socket)
+        harbor = HarborStandIn(registry, lambda: _admin_password(control_plane.kube))
+        servers = (
+            emulator(eks, registry, aws_port),
+            authenticator(control_plane.egress_socket),
+            make_server("127.0.0.1", harbor_port, harbor, threaded=True),
+        )
         starting.result()
     nodes = Nodes(control_plane.kube, eks, InstanceFacts.load(Path(order.workspace_root)))
     for serve in (*(server.serve_forever for server in servers), nodes.run):
@@ -43,7 +58,8 @@ def _start(order: Order, cleanup: ExitStack) -> Ready:
     daemons.wait_until(lambda: is_listening(registry_port), "the image registry")
     return Ready(
         aws_endpoint=f"http://127.0.0.1:{aws_port}",
-        registry=f"127.0.0.1:{registry_port}",
+        registry=registry,
+        harbor=f"http://127.0.0.1:{harbor_port}",
         kube_endpoint=control_plane.endpoint,
         ca_file=str(control_plane.ca_file),
         admin_token=control_plane.admin_token,

@@ -1,0 +1,114 @@
+"""What a deploy expects the world to hold already: charts, source images, downloads and objects."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from osdc_config import parse_documents
+from osdc_generators import ARCHITECTURES, Chart, Component, EcrMirror, Image, Manifest, OperatorSecret, Rendering, kube
+
+from .._adapters.process import Processes
+from .._adapters.toolchain import Toolchain
+from .._charts import Charts
+from .._layers import Layers, write_layer
+from ._protocol import RUNNER_VERSION
+from ._stand_in_charts import open_crds, write_stand_in
+
+_ABSENT = {
+    "containers": "no container runs in a rehearsal",
+    "github": "a rehearsal does not reach GitHub",
+}
+
+
+class World:
+    """`outside` is the user's own environment, in which wheels are cached as the tools are."""
+
+    def __init__(
+        self, outside: Mapping[str, str], tools: Toolchain, charts: Charts, crds: Mapping[str, Manifest]
+    ) -> None:
+        self.real_charts: list[Chart] = []
+        self.stand_in_charts: list[Chart] = []
+        self.open_schemas: list[str] = []
+        self._tools, self._charts, self._crds = tools, charts, crds
+        self._layers = Layers(outside, tools, Processes(outside))
+        self._images: set[str] = set()
+
+    def smoke_absent(self) -> str:
+        stood_in = {f"chart:{chart.name}": f"the {chart.name} chart was a stand-in" for chart in self.stand_in_charts}
+        return json.dumps(_ABSENT | stood_in)
+
+    def provide_charts(self, rendering: Rendering, folder: Path) -> Iterator[Manifest]:
+        """Write the stand-ins, and yield the supplied definitions that neither they nor the real charts bring."""
+        groups = set()
+        for component in rendering.components:
+            for chart in dict.fromkeys(release.chart for release in component.releases):
+                source = component.module.path("rehearsal") / chart.name
+                groups |= {crd["spec"]["group"] for crd in open_crds(source).values()}
+                if chart in self.real_charts + self.stand_in_charts:
+                    continue
+                if self._charts.at_hand(chart):
+                    self.real_charts.append(chart)
+                else:
+                    write_stand_in(chart, source, self._definitions(source), folder)
+                    self.stand_in_charts.append(chart)
+        yield from (crd for crd in self._crds.values() if crd["spec"]["group"] not in groups)
+
+    def objects(self, component: Component) -> Iterator[Manifest]:
+        """Those in the component's `rehearsal/existing/`, and dummies of the operator's Secrets."""
+        existing = component.module.path("rehearsal") / "existing"
+        yield from self._definitions(existing).values()
+        if (existing / "objects.yaml").is_file():
+            yield from parse_documents((existing / "objects.yaml").read_bytes(), existing / "objects.yaml")
+        for step in component.steps:
+            if isinstance(step, OperatorSecret):
+                dummies = dict.fromkeys(step.key_sets[0], "rehearsal")
+                yield kube.manifest("v1", "Namespace", step.namespace)
+                yield kube.manifest("v1", "Secret", step.name, step.namespace, stringData=dummies)
+
+    def provide_images(self, rendering: Rendering, environ: Mapping[str, str]) -> None:
+        """An empty image for each source, and an archive with a failing script for each download."""
+        sources = [f"{rendering.blueprint.cluster.arc.runner_image_repository}:{RUNNER_VERSION}"]
+        downloads = Path(environ["OSDC_DOWNLOADS"])
+        for step in (step for component in rendering.components for step in component.steps):
+            if isinstance(step, EcrMirror):
+                sources += [copy.source for copy in step.copies]
+            elif isinstance(step, Image):
+                sources.append(step.base)
+                for arch in ARCHITECTURES if step.pins else ():
+                    self._layers.libraries(step, arch)
+                for download in step.downloads:
+                    for checksum in download.sha256.values():
+                        write_layer(
+                            downloads / checksum, [(download.program, b"#!/bin/sh\necho stand-in >&2\nexit 1\n")]
+                        )
+        self._push_empty([source.partition("@")[0] for source in sources], environ, downloads)
+
+    def _push_empty(self, references: Iterable[str], environ: Mapping[str, str], scratch: Path) -> None:
+        def crane(*arguments: str) -> None:
+            Processes(environ).output([self._tools.path("crane"), *arguments])
+
+        registry = environ["OSDC_IMAGE_SOURCE"]
+        empty = f"{registry}/stand-in"
+        if not self._images:
+            crane(
+                "append", "--oci-empty-base", f"--new_layer={write_layer(scratch / 'empty', [])}", f"--new_tag={empty}"
+            )
+            for arch in ARCHITECTURES:
+                crane("mutate", empty, f"--set-platform=linux/{arch}", f"--tag={empty}:{arch}")
+        for reference in set(references) - self._images:
+            crane(
+                "index",
+                "append",
+                *(f"--manifest={empty}:{arch}" for arch in ARCHITECTURES),
+                f"--tag={registry}/{reference}",
+            )
+            self._images.add(reference)
+
+    def _definitions(self, source: Path) -> dict[str, Manifest]:
+        """The folder's open schemas, with the supplied real ones of the same groups over them."""
+        crds = open_crds(source)
+        groups = {crd["spec"]["group"] for crd in crds.values()}
+        supplied = {name: crd for name, crd in self._crds.items() if crd["spec"]["group"] in groups}
+        kinds = [crds[name]["spec"]["names"]["kind"] for name in crds if name not in supplied]
+        self.open_schemas = list(dict.fromkeys(self.open_schemas + kinds))
+        return crds | supplied
