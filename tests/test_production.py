@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+import tarfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from uuid import uuid4
@@ -131,12 +132,35 @@ def test_resizing_and_retyping_base_nodes_updates_them_in_place(deployed, tmp_pa
     assert (group["scalingConfig"]["desiredSize"], group["launchTemplate"]["version"]) == (5, "2")
 
 
-def test_the_shipped_remover_clears_exactly_its_taint_under_its_own_rights(deployed, tmp_path):
-    gates = [f"node-init.osdc.io/gate-{number}" for number in range(5)]
-    taints = [kube.taint(key) for key in ("first", *gates, "last")]
-    node = kube.manifest("v1", "Node", "gated", spec={"taints": taints})
-    deployed.kube.create(node)
+def test_a_new_node_gets_every_gate_and_the_shipped_remover_clears_exactly_their_taints(deployed, tmp_path):
+    template = deployed.kube.get("karpenter.sh/v1", "NodePool", "p5-48xlarge")["spec"]["template"]
+    startup, room = template["spec"]["startupTaints"], {"cpu": "190", "memory": "1900Gi", "pods": "110"}
+    gates, taints = (
+        [taint["key"] for taint in startup],
+        [template["spec"]["taints"][0], *startup, template["spec"]["taints"][-1]],
+    )
+    labels = template["metadata"]["labels"] | {"karpenter.k8s.aws/instance-gpu-count": "8"}
+    # The stand-in for kubelets would otherwise start the pods, and lift the taints itself.
+    annotations = {"osdc.io/rehearsal-kubelet": "none"}
+    node = kube.manifest("v1", "Node", "gated", labels=labels, annotations=annotations, spec={"taints": taints})
+    deployed.kube.create(node | {"status": {"capacity": room, "allocatable": room}})
     deployed.kube.merge(node)
+
+    def removers():
+        """The taint that each pod on the node is told to remove, and the account that it runs under."""
+        pods = [pod for pod in deployed.kube.find("v1", "Pod") if pod["spec"].get("nodeName") == "gated"]
+        return {
+            word: (pod["spec"]["serviceAccountName"], pod["metadata"]["namespace"])
+            for pod in pods
+            for container in (*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"])
+            for word in container.get("args", ())
+            if word in gates
+        }
+
+    assert len(gates) == 5
+    eventually(lambda: removers().keys() == set(gates))
+    accounts = removers()
+    assert deployed.kube.get("v1", "Node", "gated")["spec"]["taints"] == taints
     program = REPOSITORY / "base/node-taint-remover/scripts/taint_remover.py"
     assert deployed.kube.get("v1", "ConfigMap", "node-taint-remover-lib", "kube-system")["data"] == {
         program.name: program.read_text()
@@ -145,7 +169,7 @@ def test_the_shipped_remover_clears_exactly_its_taint_under_its_own_rights(deplo
 
     def remove(account, *keys):
         files = {
-            "token": account_token(deployed.kube, account, "kube-system"),
+            "token": account_token(deployed.kube, *account),
             "ca.crt": base64.b64decode(described["certificateAuthority"]["data"]),
         }
         environ = os.environ | {
@@ -156,9 +180,65 @@ def test_the_shipped_remover_clears_exactly_its_taint_under_its_own_rights(deplo
         }
         return subprocess.run([sys.executable, program, *keys], env=environ, capture_output=True, timeout=60).returncode
 
-    assert (remove("default", gates[0]), remove("algif-mitigation")) == (1, 1)
-    with ThreadPoolExecutor(5) as pool:
-        assert list(pool.map(lambda key: remove("algif-mitigation", key), gates)) == [0] * 5
-    assert remove("algif-mitigation", gates[0]) == 0
+    assert (remove(("default", "default"), gates[0]), remove(accounts[gates[0]])) == (1, 1)
+    with ThreadPoolExecutor(10) as pool:
+        assert list(pool.map(lambda key: remove(accounts[key], key), gates * 2)) == [0] * 10
     assert deployed.kube.get("v1", "Node", "gated")["spec"]["taints"] == [taints[0], taints[-1]]
     deployed.kube.delete("v1", "Node", "gated")
+
+
+@pytest.mark.parametrize(
+    ("name", "variables", "says"),
+    [
+        ("node-compactor", {"COMPACTOR_MIN_NODES": "x"}, "cannot start: COMPACTOR_MIN_NODES"),
+        ("image-cache-janitor", {}, "cannot start: stand-in"),
+    ],
+)
+def test_the_program_of_a_pushed_image_starts_from_the_images_own_files(
+    deployed, platform, tmp_path, name, variables, says
+):
+    """The base image is a stand-in, so a Python of the image's version, without packages, takes its place."""
+    workload = only(
+        item for item in render(platform, "production").component(name).objects if "template" in item.get("spec", {})
+    )
+    reference = only(workload["spec"]["template"]["spec"]["containers"])["image"]
+    pushed = reference.replace("harbor:30002", deployed.stack.environ["OSDC_IMAGE_SOURCE"])
+    crane = [
+        deployed.target.tools.path("crane"),
+        f"--platform=linux/{'arm64' if os.uname().machine == 'aarch64' else 'amd64'}",
+    ]
+    subprocess.run([*crane, "export", pushed, tmp_path / "image.tar"], check=True)
+    with tarfile.open(tmp_path / "image.tar") as image:
+        image.extractall(tmp_path, filter="data")
+    config = json.loads(subprocess.check_output([*crane, "config", pushed]))["config"]
+    environ = {
+        key: value.replace("/app", f"{tmp_path}/app").replace(":/opt", f":{tmp_path}/opt")
+        for key, _, value in (each.partition("=") for each in config["Env"])
+    }
+    python = deployed.target.tools.install("python", "3.12.9") / "bin/python"
+    environ |= variables | {"PATH": f"{tmp_path}/usr/local/bin"}
+    result = subprocess.run(
+        [python, "-S", *config["Entrypoint"][1:]], env=environ, capture_output=True, text=True, timeout=60
+    )
+    assert result.stderr.startswith(says)
+
+
+def test_the_dns_cache_follows_its_upstream_service_and_refuses_a_foreign_one(deployed):
+    def deploy_dns():
+        return changes(deploy(deployed.target, confirm=lambda _: True, only=["node-local-dns"]))
+
+    upstream = kube.manifest(
+        "v1", "Service", "kube-dns-upstream", "kube-system", spec={"selector": {"k8s-app": "other"}}
+    )
+    deployed.kube.merge(upstream)
+    with pytest.raises(OsdcError, match="does not select CoreDNS"):
+        deploy_dns()
+    deployed.kube.delete("v1", "Service", "kube-dns-upstream", "kube-system")
+    assert deploy_dns() == ["create kube-dns-upstream", "update node-local-dns"]
+    corefile = deployed.kube.get("v1", "ConfigMap", "node-local-dns", "kube-system")["data"]["Corefile"]
+    address = deployed.kube.get("v1", "Service", "kube-dns", "kube-system")["spec"]["clusterIP"]
+    assert (corefile.count(f"bind fd00::10 {address}\n"), corefile.count("health "), corefile.count("force_tcp")) == (
+        4,
+        1,
+        3,
+    )

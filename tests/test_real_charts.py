@@ -19,6 +19,12 @@ from support import FLEET_MODULES, GITHUB, REPOSITORY, consumer
 
 # Release: the values that we set although they change nothing. docs/charts.md says why.
 EXCEPTIONS = {}
+# A hash of all values, which changes with any key; and what Harbor's chart makes up at random, with its hashes.
+NOISE = re.compile(
+    r"^ *(actions.github.com/values-hash|checksum/secret\S*|tls\.(key|crt)|secret|CSRF_KEY"
+    r"|JOBSERVICE_SECRET|REGISTRY_HTTP_SECRET|REGISTRY_HTPASSWD): .*",
+    re.MULTILINE,
+)
 
 
 def _examples():
@@ -63,10 +69,11 @@ def unread_values(platform, release):
             "--values=-",
         ]
         result = subprocess.run(command, input=json.dumps(values), capture_output=True, text=True, env=os.environ)
-        # A hash of all values changes with any key, read or not.
-        return result.returncode, re.sub(r"values-hash: .*", "", result.stdout)
+        return result.returncode, NOISE.sub("", result.stdout)
 
-    values = json.loads(json.dumps(release.values)) | {"noChartReadsThis": "x"}
+    values = json.loads(re.sub("<known after deploy[^>]*>", "live", json.dumps(release.values))) | {
+        "noChartReadsThis": "x"
+    }
     baseline, paths = output(values), list(_leaves(values))
     assert baseline[0] == 0
     with ThreadPoolExecutor(2) as pool:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from osdc_deploy import render
 from osdc_deploy.rehearsal import Stack
 from support import REPOSITORY, clusters, write
 from support.live import eventually
@@ -68,9 +69,9 @@ def test_the_demo_deploys_with_only_loopback_and_leaves_nothing(environ, platfor
     isolate = ["unshare", "--map-root-user", "--net"]
     if not shutil.which("unshare") or subprocess.run([*isolate, "true"], capture_output=True).returncode:
         pytest.skip("this machine does not allow a network namespace")
-    # The tools are installed while there is a network.
-    with Stack(platform, "demo", environ=environ):
-        pass
+    # Tools and wheels are fetched while there is a network.
+    with Stack(platform, "demo", environ=environ) as stack:
+        stack.prepare(render(platform, "demo"))
     script = "kubectl get nodepools && helm list -n keda -q && osdc deploy-module demo nodepools"
     command = [*isolate, sys.executable, "-c", IN_NAMESPACE, *OSDC, "rehearse", "demo", "--", "sh", "-c", script]
     result = subprocess.run(command, cwd=REPOSITORY, env=environ, capture_output=True, text=True)

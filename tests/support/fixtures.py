@@ -14,7 +14,9 @@ from platformdirs import user_cache_path
 
 from osdc_config import Workspace
 from osdc_deploy.rehearsal import Stack, rehearse
+from osdc_generators import kube
 from support import REPOSITORY, consumer
+from support.harbor import SWAGGER, RecordingHarbor, serving, violations
 from support.live import aws
 from support.project import Project
 from support.scratch_node import ScratchNode
@@ -89,6 +91,28 @@ def api(bare_stack, tmp_path_factory):
 @pytest.fixture
 def project(bare_stack, tmp_path):
     return Project(bare_stack, tmp_path)
+
+
+@pytest.fixture
+def harbor(project, api):
+    """Installed, as far as the project can tell. With the reference data, its requests are validated afterwards."""
+    service = kube.manifest("v1", "Service", "harbor", "harbor-system", spec={"ports": [{"port": 80}]})
+    api.apply(kube.manifest("v1", "Namespace", "harbor-system"))
+    api.apply(
+        kube.manifest(
+            "v1", "Secret", "harbor-admin-password", "harbor-system", stringData={"password": "Secret1password"}
+        )
+    )
+    api.apply(service)
+    stand_in = RecordingHarbor(project.environ["OSDC_IMAGE_SOURCE"])
+    with serving(stand_in) as url:
+        project.environ["OSDC_TUNNELS"] = f"harbor-system/harbor:80={url}"
+        yield stand_in
+    api.delete("v1", "Service", "harbor", "harbor-system")
+    for name in ("admin-password", "dockerhub-credentials"):
+        api.delete("v1", "Secret", f"harbor-{name}", "harbor-system")
+    if SWAGGER.is_file():
+        assert [problem for request in stand_in.requests for problem in violations(*request)] == []
 
 
 @pytest.fixture(scope="session")

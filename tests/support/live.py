@@ -1,8 +1,10 @@
 """Helpers for tests against a rehearsal stack."""
 
+import socket
 import time
 
 import boto3
+import httpx
 from botocore.config import Config
 
 
@@ -24,3 +26,17 @@ def eventually(condition, seconds=60):
 def account_token(kube, name, namespace):
     path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token"
     return kube.request("POST", path, "token", {"spec": {}})["status"]["token"]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def scrape(port, path="/metrics"):
+    """A program's samples by name and labels; empty until it listens."""
+    try:
+        text = httpx.get(f"http://127.0.0.1:{port}{path}", trust_env=False).text
+    except httpx.TransportError:
+        return {}
+    return {line.rpartition(" ")[0]: float(line.rpartition(" ")[2]) for line in text.splitlines() if line[:1].isalpha()}

@@ -88,6 +88,7 @@ def test_a_cluster_built_in_code_equals_one_from_a_file(tmp_path):
         ({"proactive_capacity_max": True}, "invalid-value", "expected a number"),
         ({"harbor": {"pdb_max_unavailable": "0%"}}, "invalid-value", "1% to 100%"),
         ({"coredns": {"replicas": 1}}, "invalid-value", "2"),
+        ({"image_cache_janitor": {"limit_gi": 300}}, "invalid-value", "target_gi (400)"),
         ({"cluster_name": 'a"; rm -rf $HOME'}, "invalid-value", "letters"),
         ({"access_config": {"cluster_admin_role_names": ["a"]}}, "invalid-value", "API_AND_CONFIG_MAP"),
         ({"buildkit": {"autoscaling": {"enabled": True, "amd64_min": 9}}}, "invalid-value", "amd64_max (8)"),

@@ -1,10 +1,14 @@
 """Objects, Secrets and custom actions against a real API server."""
 
+import base64
+import re
+
 import pytest
 
 from osdc_deploy import DeployError, KubeError
 from osdc_generators import kube
-from support import only
+from support import only, write
+from support.live import eventually
 from support.project import changes, module
 
 
@@ -109,3 +113,51 @@ def test_a_long_list_is_read_to_its_end_and_deleting_twice_is_fine(project, api)
     for _ in range(2):
         api.delete("v1", "ConfigMap", "c0", project.name)
     assert api.get("v1", "ConfigMap", "c0", project.name) is None
+
+
+def test_a_password_is_made_once_reaches_later_steps_and_is_never_replaced_over_data(project, api):
+    copy = "kube.manifest('v1', 'Secret', NAME + '-copy', 'default', stringData={'k': ctx.secret(NAME, 'default')})"
+    describe(project, f"[GeneratedSecret(NAME, 'default', unlocks=NAME), Objects([{copy}])]")
+    assert (
+        changes(project.plan())
+        == changes(project.deploy())
+        == [f"create {project.name}", f"create {project.name}-copy"]
+    )
+    password = api.get("v1", "Secret", project.name, "default")["data"]["password"]
+    assert re.fullmatch(rb"[A-Za-z0-9]{32}", base64.b64decode(password))
+    assert changes(project.deploy()) == []
+    assert api.get("v1", "Secret", f"{project.name}-copy", "default")["data"] == {"k": password}
+
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    api.apply(kube.manifest("v1", "PersistentVolumeClaim", project.name, "default", spec=claim))
+    api.delete("v1", "Secret", project.name, "default")
+    with pytest.raises(DeployError, match="Restore the Secret"):
+        project.plan()
+
+
+def test_a_switched_off_gate_goes_only_when_nothing_carries_its_taint(project, api):
+    pod = "{'containers': [{'name': 'a', 'image': 'a'}]}"
+    objects = f"""[
+        kube.manifest('v1', 'Namespace', NAME),
+        kube.config_map('ours', NAME, {{}}),
+        kube.config_map('taken', NAME, {{}}),
+        kube.workload('DaemonSet', 'gate', NAME, selector={{'app': NAME}}, pod={pod}),
+    ]"""
+    describe(project, f"[Objects({objects})]")
+    write(project.root, {"modules/a/module.yaml": {"enabled_by": "mitigations.algif", "startup_taint": project.name}})
+    project.deploy()
+    eventually(lambda: api.find("v1", "Pod", project.name))
+    api.apply(kube.config_map("taken", project.name, {}, {"osdc.io/module": "b"}))
+    api.create(
+        kube.manifest("v1", "Node", project.name, spec={"taints": [kube.taint(f"node-init.osdc.io/{project.name}")]})
+    )
+
+    project.configure(modules=["a"], mitigations={"algif": False})
+    assert changes(project.plan()) == ["delete gate", "delete ours"]
+    assert changes(project.deploy()) == []
+    assert "still carry its startup taint" in only(each for each in project.events if each.kind == "warning").message
+    api.delete("v1", "Node", project.name)
+    assert changes(project.deploy()) == ["delete gate", "delete ours"]
+    assert (api.find("v1", "Pod", project.name), project.plan().is_empty) == ([], True)
+    project.configure(modules=["a"], mitigations={"algif": False}, cluster_name="not-yet")
+    assert project.plan().is_empty

@@ -37,6 +37,6 @@ def test_a_tool_is_installed_once_and_then_needs_no_channel(tmp_path):
     assert subprocess.check_output([tools.path("kustomize")]) == b"ours\n"
     (channel / "noarch" / archive).unlink()
     assert tools.path("kustomize").is_file()
-    assert installs == ["installing kustomize 5.8.1"]
+    assert installs == ["installing kustomize-5.8.1"]
     with pytest.raises(DeployError, match="cannot install kubernetes-helm"):
         tools.path("helm")

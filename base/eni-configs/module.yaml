@@ -1,0 +1,2 @@
+description: One ENIConfig for each availability zone
+requires: [eks]

@@ -1,0 +1,21 @@
+import json
+
+import pytest
+
+from osdc_generators import EcrMirror, render, unknowns_in
+from support import consumer, named, only
+
+
+def test_the_release_uses_exactly_the_mirrored_images_and_renders_no_secret(platform):
+    harbor = render(platform, "demo").component("harbor")
+    values = json.dumps(only(harbor.releases).values)
+    copies = only(step for step in harbor.steps if isinstance(step, EcrMirror)).copies
+    assert [values.count(f'/{copy.repository}", "tag": "{copy.tag}"') for copy in copies] == [1] * 9
+    assert unknowns_in(only(harbor.releases).values["database"]["internal"]["password"])
+    assert all(map(unknowns_in, named(harbor.objects, "Secret", "harbor-s3-credentials")["stringData"].values()))
+
+
+@pytest.mark.parametrize("limit", [2, "100%"])
+def test_a_budget_keeps_the_type_of_its_limit(tmp_path, limit):
+    objects = render(consumer(tmp_path, harbor={"pdb_max_unavailable": limit}), "demo").component("harbor").objects
+    assert [item["spec"]["maxUnavailable"] for item in objects if item["kind"] == "PodDisruptionBudget"] == [limit] * 3

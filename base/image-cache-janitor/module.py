@@ -1,0 +1,57 @@
+from collections.abc import Iterator
+
+from osdc_generators import Context, Download, Image, Objects, Step, kube, names
+
+NAME = "image-cache-janitor"
+NAMESPACE = "kube-system"
+SOCKET = "/run/containerd/containerd.sock"
+CRICTL = Download(
+    "https://github.com/kubernetes-sigs/cri-tools/releases/download/v1.35.0/crictl-v1.35.0-linux-{arch}.tar.gz",
+    {
+        "amd64": "2e141e5b22cb189c40365a11807d69b76b9b3caced89fac2f4ec879408ce2177",
+        "arm64": "519071de89b64c43e2a1661bb5489c6c3fd5e9e5fcef75e50e542b0c891f1118",
+    },
+    "crictl",
+)
+
+
+def steps(ctx: Context) -> Iterator[Step]:
+    settings = ctx.cluster.image_cache_janitor
+    image = Image(NAME, ctx.path("src/image_cache_janitor"), ctx.path("docker/requirements.txt"), [CRICTL], user="0")
+    variables = {
+        "IMAGE_CACHE_LIMIT_GI": settings.limit_gi,
+        "IMAGE_CACHE_TARGET_GI": settings.target_gi,
+        "CHECK_INTERVAL_SECONDS": settings.interval_seconds,
+        "CONTAINER_RUNTIME_ENDPOINT": f"unix://{SOCKET}",
+    }
+    container = {
+        "name": "janitor",
+        "image": image.reference,
+        "env": kube.env(variables),
+        "ports": [{"name": "metrics", "containerPort": 9103}],
+        "resources": kube.resources(("50m", "64Mi"), ("200m", "256Mi")),
+        "securityContext": {"privileged": True},
+        "volumeMounts": [kube.mount("containerd", SOCKET)],
+    }
+    nodes = kube.requirement(names.WORKLOAD_LABEL, names.RUNNER_WORKLOAD, names.BUILDKIT_WORKLOAD)
+    pod = {
+        "serviceAccountName": NAME,
+        "automountServiceAccountToken": False,
+        "priorityClassName": "system-node-critical",
+        # A node under disk pressure needs it most. Its image pull is retried until the node can reach Harbor.
+        "tolerations": [{"operator": "Exists"}],
+        "affinity": {"nodeAffinity": kube.required_nodes(nodes)},
+        "containers": [container],
+        "volumes": [kube.host_volume("containerd", SOCKET, "Socket")],
+    }
+    daemon_set = kube.workload(
+        "DaemonSet",
+        NAME,
+        NAMESPACE,
+        selector={"app": NAME},
+        labels={"app.kubernetes.io/name": NAME},
+        pod=pod,
+        updateStrategy=kube.rolling("25%"),
+    )
+    yield image
+    yield Objects([kube.service_account(NAME, NAMESPACE), daemon_set])

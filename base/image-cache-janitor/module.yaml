@@ -1,0 +1,2 @@
+description: Keeps each job node's image cache within a budget
+requires: [harbor, registry-mirror-config]

@@ -1,0 +1,1 @@
+"""Keeps a node's image cache within a budget."""

@@ -1,0 +1,75 @@
+from collections.abc import Iterator
+
+from osdc_generators import Context, Image, Manifest, Objects, Step, kube
+
+NAME = "node-compactor"
+NAMESPACE = "kube-system"
+SELECTOR = {"app.kubernetes.io/name": NAME}
+
+
+def steps(ctx: Context) -> Iterator[Step]:
+    image = Image(NAME, ctx.path("src/node_compactor"), ctx.path("docker/requirements.txt"))
+    spec = {"selector": SELECTOR, "ports": [{"name": "metrics", "port": 8080}]}
+    service = kube.manifest("v1", "Service", NAME, NAMESPACE, labels=SELECTOR, spec=spec)
+    yield image
+    yield Objects([*permissions(), service, deployment(ctx, image)], wait_seconds=600)
+
+
+def permissions() -> list[Manifest]:
+    """Nothing here can evict or delete a pod."""
+    subject = kube.account_subject(NAME, NAMESPACE)
+    cluster = [
+        kube.rule("nodes", "get list patch"),
+        kube.rule("pods namespaces", "list"),
+        kube.rule("nodepools", "list", "karpenter.sh"),
+    ]
+    # Server-side apply needs `create`, and is the one way of creating that can be limited to a name.
+    memory = [kube.rule("configmaps", "create get patch") | {"resourceNames": [f"{NAME}-memory"]}]
+    return [
+        kube.service_account(NAME, NAMESPACE),
+        *kube.grant(NAME, subject, cluster),
+        *kube.grant(f"{NAME}-memory", subject, memory, NAMESPACE),
+    ]
+
+
+def deployment(ctx: Context, image: Image) -> Manifest:
+    settings = ctx.cluster.node_compactor
+    variables = {
+        "COMPACTOR_INTERVAL": settings.interval_seconds,
+        "COMPACTOR_DRY_RUN": str(settings.dry_run).lower(),
+        "COMPACTOR_MIN_NODES": settings.min_nodes,
+        "COMPACTOR_MIN_NODE_AGE": settings.min_node_age_seconds,
+        "COMPACTOR_MAX_UPTIME_HOURS": settings.max_uptime_hours,
+        "COMPACTOR_CAPACITY_RESERVATION_NODES": settings.capacity_reservation_nodes,
+    }
+    stale_after = max(120, 3 * settings.interval_seconds)
+    is_fresh = f"import os, sys, time; sys.exit(time.time() - os.path.getmtime('/tmp/healthy') > {stale_after})"
+    probe = {
+        "exec": {"command": ["python", "-c", is_fresh]},
+        "initialDelaySeconds": 30,
+        "periodSeconds": 30,
+        "timeoutSeconds": 10,
+    }
+    container = {
+        "name": "compactor",
+        "image": image.reference,
+        "env": kube.env(variables),
+        "ports": [{"name": "metrics", "containerPort": 8080}],
+        "livenessProbe": probe,
+        "readinessProbe": probe,
+        "resources": kube.resources(("2", "4Gi"), ("10", "10Gi")),
+        "securityContext": kube.hardened(),
+        "volumeMounts": [kube.mount("tmp", "/tmp")],
+    }
+    pod = {
+        "serviceAccountName": NAME,
+        # Time to take its taints and reservations off every node.
+        "terminationGracePeriodSeconds": 120,
+        **kube.on_base_nodes(),
+        "containers": [container],
+        "volumes": [{"name": "tmp", "emptyDir": {"sizeLimit": "1Mi"}}],
+    }
+    # There is no leader election, so two must never run at once.
+    return kube.workload(
+        "Deployment", NAME, NAMESPACE, selector=SELECTOR, pod=pod, replicas=1, strategy={"type": "Recreate"}
+    )

@@ -1,0 +1,3 @@
+description: Packs jobs onto fewer nodes, without ever evicting one
+requires: [harbor, registry-mirror-config]
+enabled_by: node_compactor.enabled

@@ -1,0 +1,1 @@
+"""Taints surplus nodes, so that they empty by themselves and Karpenter removes them."""

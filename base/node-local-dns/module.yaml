@@ -1,0 +1,2 @@
+description: A DNS cache on every node
+requires: [eks]

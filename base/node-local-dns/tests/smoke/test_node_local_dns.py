@@ -1,0 +1,10 @@
+from osdc_smoke import assert_deployed, run_kubectl
+
+
+def test_is_deployed(component, all_helm_releases):
+    assert_deployed(component, all_helm_releases)
+
+
+def test_the_cache_intercepts_the_live_dns_address():
+    dns, cache = run_kubectl(["get", "service/kube-dns", "daemonset/node-local-dns"], "kube-system")["items"]
+    assert f"fd00::10,{dns['spec']['clusterIP']}" in cache["spec"]["template"]["spec"]["containers"][0]["args"]

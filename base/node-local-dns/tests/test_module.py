@@ -1,0 +1,21 @@
+import pytest
+
+from osdc_config import OsdcError
+from osdc_generators import Blueprint, Offline, kube
+
+
+class Live(Offline):
+    def __init__(self, address):
+        self._address = address
+
+    def read(self, api_version, kind, name, namespace=None):
+        spec = {"clusterIP": self._address, "selector": {"k8s-app": "kube-dns"}}
+        return kube.manifest(api_version, kind, name, namespace, spec=spec)
+
+
+@pytest.mark.parametrize("address", ["172.20.0.10", "None", "", "fd00::a }"])
+def test_only_an_ipv6_dns_address_is_intercepted(platform, address):
+    blueprint, module = Blueprint(platform, "demo"), platform.catalog.get("node-local-dns")
+    with pytest.raises(OsdcError, match="expected an IPv6 one"):
+        blueprint.steps(module, Live(address))
+    assert "fd00::10,fd12::a" in str(blueprint.steps(module, Live("fd12::a")))
