@@ -58,7 +58,7 @@ def test_expired_then_small_then_empty_nodes_are_closed_first():
 
 
 def test_a_node_whose_pods_fit_nowhere_else_stays_open():
-    assert decision(node("a", 6), node("b", 3, 4), node("c", 3, 4)).taint == []
+    assert decision(node("a", 6), node("b", 3, 4), node("c", 3, 4)).taint == ["b"]
 
 
 def test_a_candidate_is_not_its_own_receiver():

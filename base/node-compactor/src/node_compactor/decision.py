@@ -62,6 +62,7 @@ class _Cycle:
     decision: Decision
     load: Load
     wanted_by_pods: Collection[str]
+    withheld: Collection[str]
     memory: Memory
     settings: Settings
     now: float
@@ -91,7 +92,7 @@ class _Cycle:
                 self.decision.held_untaints += 1
 
     def close_nodes(self, fleet: Sequence[Node], goal: Target, status: FleetStatus, last_burst: float) -> None:
-        wanted = [node for node in goal.closed if not node.is_tainted and node.name not in self.wanted_by_pods]
+        wanted = [node for node in goal.closed if not node.is_tainted and node.name not in self.withheld]
         tainted = sum(map(self._stays_tainted, fleet))
         allowed = min(status.surplus - tainted, max(1, math.ceil(status.surplus * self.settings.taint_rate)))
         self.decision.rate_limited.update(node.pool for node in wanted[allowed:])
@@ -135,14 +136,14 @@ def decide(snapshot: Snapshot, memory: Memory, settings: Settings, now: float) -
         goals[name] = target(fleet, surplus, reserved, load, settings, now)
         decision.fleets[name] = FleetStatus(surplus, required_spares(fleet, settings))
 
-    # Nodes that are about to be closed count too, or a pod that stays pending would reopen them again and again.
-    closed = {node.name for node in nodes if node.is_tainted} | {
-        node.name for goal in goals.values() for node in goal.closed
-    }
-    wanted_by_pods, decision.burst_pods = pending.burst(closed, load)
+    targeted = {node.name for goal in goals.values() for node in goal.closed}
+    # Closing a node that pending pods could want would only have it reopened, again and again if they stay pending.
+    withheld, _ = pending.place(targeted, load)
+    unwanted = {node.name for node in nodes if node.is_tainted} - targeted
+    wanted_by_pods, decision.burst_pods = pending.place(withheld | unwanted, load, preferred=unwanted)
     bursts = {name: at for name, at in memory.bursts.items() if now - at < settings.fleet_cooldown}
     bursts |= {node.fleet: now for node in nodes if node.is_tainted and node.name in wanted_by_pods}
-    cycle = _Cycle(decision, load, wanted_by_pods, memory, settings, now)
+    cycle = _Cycle(decision, load, wanted_by_pods, withheld, memory, settings, now)
     for name, fleet in fleets.items():
         cycle.open_nodes(fleet, goals[name], decision.fleets[name])
         cycle.close_nodes(fleet, goals[name], decision.fleets[name], bursts.get(name, -math.inf))

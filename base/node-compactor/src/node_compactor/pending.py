@@ -65,19 +65,21 @@ class Pending:
                 demand[fleet][size] += count
         return demand
 
-    def burst(self, closed: Collection[str], load: Load) -> tuple[set[str], int]:
-        """Those of the `closed` nodes that pending pods need, fullest first, and the number of pods that they take."""
+    def place(self, offered: Collection[str], load: Load, preferred: Collection[str] = ()) -> tuple[set[str], int]:
+        """Those of the offered nodes that the pods would need, and the number of pods that they take.
+
+        Preferred nodes come first, then those that already take a pod, then the fullest.
+        """
         rooms: dict[str, Size] = {}
         usable = {
-            each: sorted(
-                (node.name for node in nodes if node.name in closed), key=lambda name: (-load.utilisation[name], name)
-            )
+            each: sorted((-load.utilisation[node.name], node.name) for node in nodes if node.name in offered)
             for each, nodes in self._nodes.items()
         }
         total = 0
         for (size, constraints), count in self._kinds().items():
-            # Nodes that are being opened anyway are filled first.
-            for name in sorted(usable[constraints], key=lambda name: name not in rooms):
+            for _, name in sorted(
+                usable[constraints], key=lambda rank: (rank[1] not in preferred, rank[1] not in rooms)
+            ):
                 room = rooms.get(name) or load.free[name]
                 if placed := room.count_of(size, count):
                     rooms[name], count, total = room.less(size, placed), count - placed, total + placed
