@@ -112,7 +112,7 @@ def test_a_mislinked_project_is_rebuilt_past_one_page_and_only_when_allowed(proj
 
 def test_a_failing_upstream_fails_the_deploy_after_the_others_are_set_up(project, harbor):
     harbor.unreachable = {"https://ghcr.io"}
-    with pytest.raises(DeployError, match=r"1 of 8 .*\nghcr\.io: POST .* the registry is unhealthy"):
+    with pytest.raises(DeployError, match=r"1 of 8 .*\nghcr\.io: POST .*the registry is unhealthy"):
         project.deploy()
     assert len(harbor.projects) == 6
     harbor.unreachable = set()

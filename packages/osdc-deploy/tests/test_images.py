@@ -68,16 +68,11 @@ def test_an_image_is_built_for_both_platforms_once_for_each_content(project, har
     with pytest.raises(DeployError, match="project osdc not found"):
         project.deploy()
     harbor.projects["osdc"] = {}
-    theirs = write(
-        tmp_path,
-        {
-            "docker/config.json": json.dumps(
-                {"credsStore": "absent", "credHelpers": {project.environ["OSDC_IMAGE_SOURCE"]: ""}}
-            )
-        },
-    )
-    name = only(project.deploy({"DOCKER_CONFIG": str(theirs / "docker")}).changes["a"]).name
-    assert "auths" not in (theirs / "docker/config.json").read_text()
+    store = "#!/bin/sh\necho credentials not found in native keychain\nexit 1"
+    write(tmp_path, {"config.json": '{"credsStore": "theirs"}', "docker-credential-theirs": store})
+    theirs = {"DOCKER_CONFIG": str(tmp_path), "PATH": f"{project.environ['PATH']}:{tmp_path}"}
+    name = only(project.deploy(theirs).changes["a"]).name
+    assert "auths" not in (tmp_path / "config.json").read_text()
     reference = f"{project.environ['OSDC_IMAGE_SOURCE']}/{name}"
     assert [
         each["platform"]["architecture"] for each in json.loads(crane(project, "manifest", reference))["manifests"]

@@ -65,7 +65,11 @@ class Kube:
         items: list[Manifest] = []
         query = {"labelSelector": selector, "limit": "500"}
         while path:
-            page = self.request("GET", path, f"{_subject(kind, '', namespace)}: list", query=query)
+            page = self._read(path, f"{_subject(kind, '', namespace)}: list", query=query)
+            if page is None:
+                # Its definition has been deleted since it was discovered.
+                self._kinds.pop((api_version, kind), None)
+                return []
             items += page["items"]
             query["continue"] = page["metadata"].get("continue")
             if not query["continue"]:
