@@ -20,6 +20,7 @@ class Cluster(Model):
     id: Annotated[str, matching(r"[^/\x00-\x1f]+", "text without '/'")]
     region: Region
     cluster_name: Annotated[str, matching(r"[A-Za-z0-9][\w-]{0,99}", "letters, digits, '-' and '_'")]
+    aws_account_id: Annotated[str, matching(r"\d{12}", "an account id of 12 digits")] | None = None
     state_bucket: Bucket | None = None
     modules: tuple[Word, ...] = ()
     recycle_karpenter_nodes: bool = False

@@ -2,9 +2,20 @@
 
 from ._adapters.toolchain import Toolchain
 from ._engine import apply, deploy, plan
-from ._errors import AwsError, Cancelled, DeployError, KubeError, RegistryError, ToolError
+from ._errors import (
+    AwsError,
+    Cancelled,
+    DeployError,
+    KubeError,
+    LeaseError,
+    Refused,
+    RegistryError,
+    TimedOut,
+    ToolError,
+)
 from ._events import Event, Subscriber
 from ._export import generate_arc_runners, write_rendering
+from ._operation import exclusive, operation
 from ._refresh import fetch_instance_facts, pull_charts
 from ._rendering import render
 from ._results import Consequence, Plan, Report
@@ -19,20 +30,25 @@ __all__ = [
     "DeployError",
     "Event",
     "KubeError",
+    "LeaseError",
     "Plan",
+    "Refused",
     "RegistryError",
     "Report",
     "SmokeCheck",
     "SmokeResult",
     "Subscriber",
     "Target",
+    "TimedOut",
     "ToolError",
     "Toolchain",
     "apply",
     "bootstrap",
     "deploy",
+    "exclusive",
     "fetch_instance_facts",
     "generate_arc_runners",
+    "operation",
     "plan",
     "pull_charts",
     "render",

@@ -11,10 +11,11 @@ from ._errors import Cancelled, DeployError
 from ._executors import EXECUTORS
 from ._executors.retire import retire
 from ._executors.run import Run
+from ._identity import verify_identity
+from ._operation import exclusive, operation
 from ._rendering import expand
 from ._results import DESTROYS_DATA, Plan, Report
 from ._schedule import run_graph
-from ._state import require_bucket
 from ._target import Target
 
 
@@ -72,7 +73,7 @@ def plan(target: Target, *, only: Collection[str] | None = None, serial: bool = 
     rendering = render(target.workspace, target.cluster.id)
     modules = _selected(rendering.blueprint, only)
     target.emit("phase", f"Planning {target.cluster.id}")
-    require_bucket(target.aws, target.cluster)
+    verify_identity(target)
     saved: dict[str, TofuPlan | None] = {}
     runs = {module.name: Run(target, module, is_applying=False, terraform=saved) for module in modules}
     _walk(rendering.blueprint, runs, target, serial=serial)
@@ -132,7 +133,9 @@ def deploy(
     allow_destroy: bool = False,
 ) -> Report:
     """Check, plan, ask `confirm`, and apply. Raises Cancelled if `confirm` declines."""
-    planned = plan(target, only=only, serial=serial)
-    if not confirm(planned):
-        raise Cancelled("cancelled; nothing was changed")
-    return apply(target, planned, serial=serial, allow_destroy=allow_destroy)
+    with exclusive(target, "deploy"):
+        planned = plan(target, only=only, serial=serial)
+        if not confirm(planned):
+            raise Cancelled("cancelled; nothing was changed")
+        with operation(target, "deploy"):
+            return apply(target, planned, serial=serial, allow_destroy=allow_destroy)

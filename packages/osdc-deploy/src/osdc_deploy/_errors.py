@@ -6,6 +6,9 @@
     * KubeError
     * AwsError
     * RegistryError
+    * LeaseError
+    * Refused
+    * TimedOut
     * Cancelled
 """
 
@@ -45,6 +48,10 @@ class KubeError(DeployError):
         self.reason = reason
         super().__init__(f"{subject}: {reason}" + (f" (HTTP {status})" if status else ""))
 
+    @property
+    def is_transient(self) -> bool:
+        return self.status in (0, 429) or self.status >= 500
+
 
 class AwsError(DeployError):
     """AWS refused a request; `code` is its error code, or empty if it was not reached."""
@@ -60,6 +67,18 @@ class RegistryError(DeployError):
     def __init__(self, message: str, status: int = 0) -> None:
         self.status = status
         super().__init__(message)
+
+
+class LeaseError(DeployError):
+    """Another run is changing the cluster."""
+
+
+class Refused(DeployError):
+    """A guard stopped the run before its first change."""
+
+
+class TimedOut(DeployError):
+    """Something did not happen before its deadline."""
 
 
 class Cancelled(DeployError):

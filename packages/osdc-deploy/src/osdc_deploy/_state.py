@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from osdc_config import Cluster
 
 from ._adapters.aws import Aws
-from ._errors import DeployError
+from ._errors import AwsError, DeployError
 
 if TYPE_CHECKING:
     from ._target import Target
@@ -21,16 +21,20 @@ def require_bucket(aws: Aws, cluster: Cluster) -> None:
         raise DeployError(f"the state bucket {cluster.bucket} does not exist. Run: osdc bootstrap {cluster.id}")
 
 
-def read_outputs(aws: Aws, cluster: Cluster, slot: str) -> dict[str, Any] | None:
-    """A root's outputs, straight from its state; None if it was never applied."""
+def read_state(aws: Aws, cluster: Cluster, slot: str) -> dict[str, Any] | None:
+    """A root's state, straight from its bucket; None if it was never applied."""
     key = cluster.state_key(slot)
-    stored = aws.find("s3", cluster.state.region, "get_object", absent="NoSuchKey", Bucket=cluster.bucket, Key=key)
+    try:
+        stored = aws.find("s3", cluster.state.region, "get_object", absent="NoSuchKey", Bucket=cluster.bucket, Key=key)
+    except AwsError:
+        require_bucket(aws, cluster)
+        raise
     if stored is None:
         return None
-    state = json.load(stored["Body"])
+    state: dict[str, Any] = json.load(stored["Body"])
     if "outputs" not in state:
         raise DeployError(f"s3://{cluster.bucket}/{key} is not plain terraform state")
-    return {name: output["value"] for name, output in state["outputs"].items()}
+    return state
 
 
 def bootstrap(target: "Target") -> list[str]:

@@ -5,7 +5,8 @@ import os
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -21,11 +22,14 @@ from ._adapters.process import Processes
 from ._adapters.registry import Registry
 from ._adapters.tofu import Tofu
 from ._adapters.toolchain import Toolchain
+from ._audit import Audit
 from ._charts import Charts
-from ._errors import DeployError
+from ._errors import DeployError, KubeError, TimedOut
 from ._events import Event, EventKind, Subscriber
 from ._runner_image import RunnerImageLock
-from ._state import read_outputs
+from ._secrets import Secrets
+from ._state import read_state
+from ._switches import Switches
 
 # Each of these would send Helm somewhere other than the run's own kubeconfig does.
 _HELM_REDIRECTS = ("HELM_KUBE", "HELM_DRIVER", "HELM_NAMESPACE")
@@ -54,6 +58,9 @@ class Target:
         for name in ("NO_PROXY", "no_proxy"):
             bypassed = environ.get(name) or environ.get(name.swapcase())
             self.environ[name] = ",".join(filter(None, (bypassed, ".eks.amazonaws.com")))
+        self.switches = Switches.read(self.environ)
+        self.secrets = Secrets()
+        self.audit = Audit(self)
         self.aws = Aws(self.environ)
         self.processes = Processes(self.environ)
         self.tools = Toolchain(self.environ, lambda message: self.emit("progress", message))
@@ -81,6 +88,26 @@ class Target:
         if self._on_event:
             with self._event_lock:
                 self._on_event(Event(kind, message, component))
+
+    def wait(self, deadline: float, problem: Callable[[], str | None], component: str = "") -> None:
+        """Poll until there is no problem, through outages of the API server. `deadline` is on the monotonic clock."""
+        pause, reported = 0.2, None
+        while True:
+            try:
+                reason = problem()
+            except KubeError as error:
+                if not error.is_transient:
+                    raise
+                reason = str(error)
+            if not reason:
+                return
+            if time.monotonic() > deadline:
+                raise TimedOut(f"gave up waiting: {reason}")
+            if pause > 1 and reason != reported:
+                self.emit("progress", f"waiting: {reason}", component)
+                reported = reason
+            self.processes.pause(min(pause, max(0, deadline - time.monotonic())))
+            pause = min(5, pause * 1.5)
 
     def exists(self) -> bool:
         """Whether EKS has the cluster."""
@@ -124,7 +151,10 @@ class Target:
         """A terraform root's outputs, read once; None if it was never applied."""
         with self._lock:
             if slot not in self._outputs:
-                self._outputs[slot] = read_outputs(self.aws, self.cluster, slot)
+                state = read_state(self.aws, self.cluster, slot)
+                stored = state["outputs"] if state else {}
+                self.secrets.add([output["value"] for output in stored.values() if output.get("sensitive")])
+                self._outputs[slot] = state and {name: output["value"] for name, output in stored.items()}
             return self._outputs[slot]
 
     def forget(self, slot: str) -> None:

@@ -34,6 +34,7 @@ from ._steps import (
     Script,
     Step,
     TerraformRoot,
+    releases_in,
 )
 from ._templates import render_template
 from ._unknown import Unknown, unknowns_in
@@ -86,6 +87,7 @@ __all__ = [
     "names",
     "owned_by",
     "read_node_script",
+    "releases_in",
     "render",
     "render_template",
     "runner_warnings",

@@ -1,25 +1,38 @@
 """The Kubernetes API, with objects as plain dictionaries."""
 
+import hashlib
 import json
+import re
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from osdc_generators import Manifest
+from osdc_generators import Manifest, kube
 
 from .._errors import KubeError
 
 FIELD_MANAGER = "osdc"
 _TOKEN_SECONDS = 600
 _TIMEOUT = (10, 90)
+_ATTEMPTS = 5
 
 
 def identify(manifest: Manifest) -> tuple[str, str, str, str | None]:
     """The arguments with which `Kube.get` finds this object."""
     metadata = manifest["metadata"]
     return manifest["apiVersion"], manifest["kind"], metadata["name"], metadata.get("namespace")
+
+
+def selecting(labels: Mapping[str, str]) -> str:
+    return ",".join(f"{key}={value}" for key, value in labels.items())
+
+
+def name_part(text: str) -> str:
+    """The text if it can end an object's name, else something that can and that is as unique."""
+    plain = re.sub(r"[^a-z0-9-]+", "-", text.lower()).strip("-")
+    return text if plain == text else f"{plain}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
 
 
 def _subject(kind: str, name: str, namespace: str | None) -> str:
@@ -40,8 +53,9 @@ class Kube:
         configuration.retries = Retry(
             total=4,
             backoff_factor=0.3,
-            status_forcelist=(429, 502, 503, 504),
-            allowed_methods=("GET", "PATCH", "DELETE"),
+            status_forcelist=(429, 500, 502, 503, 504),
+            # Every object that we create has a name, so repeating a request cannot make two.
+            allowed_methods=None,
             raise_on_status=False,
         )
         self._client = ApiClient(configuration)
@@ -65,23 +79,49 @@ class Kube:
         items: list[Manifest] = []
         query = {"labelSelector": selector, "limit": "500"}
         while path:
-            page = self._read(path, f"{_subject(kind, '', namespace)}: list", query=query)
+            try:
+                page = self._read(path, f"{_subject(kind, '', namespace)}: list", query=query)
+            except KubeError as error:
+                if error.status != 410 or "continue" not in query:
+                    raise
+                # The snapshot behind the pages has expired. A list in one piece cannot.
+                items, query = [], {"labelSelector": selector}
+                continue
             if page is None:
                 # Its definition has been deleted since it was discovered.
                 self._kinds.pop((api_version, kind), None)
                 return []
-            items += page["items"]
+            items += [{"apiVersion": api_version, "kind": kind, **item} for item in page["items"]]
             query["continue"] = page["metadata"].get("continue")
             if not query["continue"]:
                 break
         return items
 
-    def apply(self, manifest: Manifest, *, dry_run: bool = False) -> Manifest:
+    def apply(self, manifest: Manifest, *, dry_run: bool = False, manager: str = FIELD_MANAGER) -> Manifest:
         """Server-side apply with strict validation, taking over the fields that it names."""
-        query = {"fieldManager": FIELD_MANAGER, "force": "true", "fieldValidation": "Strict"}
+        # Charts are not ours to correct, and Helm lets their unknown fields pass.
+        validation = "Strict" if manager == FIELD_MANAGER else "Ignore"
+        query = {"fieldManager": manager, "force": "true", "fieldValidation": validation}
         if dry_run:
             query["dryRun"] = "All"
         return self._write("PATCH", "apply", manifest, query=query, content_type="application/apply-patch+yaml")
+
+    def rewrite(
+        self, name: str, namespace: str, labels: Mapping[str, str], change: Callable[[dict[str, str]], dict[str, str]]
+    ) -> None:
+        """Give a ConfigMap the data that `change` makes of its present data, without losing another's write."""
+        for remaining in reversed(range(_ATTEMPTS)):
+            live = self.get("v1", "ConfigMap", name, namespace)
+            data = change(live.get("data", {}) if live else {})
+            try:
+                if live is None:
+                    self.create(kube.config_map(name, namespace, data, labels))
+                elif data != live.get("data"):
+                    self._write("PUT", "update", live | {"data": data})
+                return
+            except KubeError as error:
+                if error.status != 409 or not remaining:
+                    raise
 
     def merge(self, manifest: Manifest, *, subresource: str = "") -> Manifest:
         """A merge patch: lists are replaced, and `metadata.resourceVersion` makes it conditional."""

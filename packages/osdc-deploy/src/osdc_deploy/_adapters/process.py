@@ -3,30 +3,47 @@
 import re
 import signal
 import subprocess
+import tempfile
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from .._errors import Cancelled, DeployError, ToolError
 
 Command = Sequence[str | Path]
 
 
+def _follow(file: BinaryIO, process: "subprocess.Popen[str]") -> Iterator[str]:
+    """The lines of a file, until the program that writes it has ended."""
+    unfinished, is_running = b"", True
+    while is_running:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(0.1)
+            is_running = False
+        *lines, unfinished = (unfinished + file.read()).split(b"\n")
+        if unfinished and not is_running:
+            lines.append(unfinished)
+        yield from (line.decode(errors="replace") for line in lines)
+
+
 class Processes:
-    """The programs of one run."""
+    """The programs of one run. Those in sessions of their own, which would outlive it, get the `inherited` files."""
 
     def __init__(self, environ: Mapping[str, str]) -> None:
         self.environ = environ
+        self.inherited: list[int] = []
+        self._why_cancelled = ""
         self._running: dict[subprocess.Popen[str], signal.Signals] = {}
         self._lock = threading.Lock()
         self._cancelled = threading.Event()
 
-    def cancel(self) -> None:
+    def cancel(self, reason: str = "interrupted") -> None:
         """Signal each running program once, and start no more. A second signal would make OpenTofu drop its state."""
         with self._lock:
             if not self._cancelled.is_set():
+                self._why_cancelled = reason
                 self._cancelled.set()
                 for process, stop in self._running.items():
                     process.send_signal(stop)
@@ -34,14 +51,15 @@ class Processes:
     def pause(self, seconds: float) -> None:
         """Sleep, or raise Cancelled as soon as the run is."""
         if self._cancelled.wait(seconds):
-            raise Cancelled("interrupted")
+            raise Cancelled(self._why_cancelled)
 
     def output(self, command: Command, *, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
         """Run a program and return its standard output. Raises ToolError."""
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        with self._start(command, env, signal.SIGINT, start_new_session=True, **pipes) as process:
+        with self._start(command, env, signal.SIGINT, **self._detached, **pipes) as process:
             stdout, stderr = process.communicate(stdin)
         if process.returncode:
+            self.pause(0)
             raise ToolError([str(word) for word in command], process.returncode, stderr or stdout)
         return stdout
 
@@ -56,19 +74,21 @@ class Processes:
     ) -> int:
         """Run a program, handing over each line of its output. Raises ToolError unless the exit code is accepted."""
         lines = []
-        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        with self._start(command, env, signal.SIGINT, cwd=cwd, start_new_session=True, **pipes) as process:
-            try:
-                for line in process.stdout or ():
-                    lines.append(line)
-                    on_line(line.rstrip("\n"))
-            except BaseException:
-                # Closing its pipe would kill it before it could save anything.
-                self.cancel()
-                process.communicate()
-                raise
+        # Not a pipe: were we killed, that would kill OpenTofu too, before it could save its state.
+        with tempfile.NamedTemporaryFile() as log, Path(log.name).open("rb") as written:
+            files = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+            with self._start(command, env, signal.SIGINT, cwd=cwd, **self._detached, **files) as process:
+                try:
+                    for line in _follow(written, process):
+                        lines.append(line)
+                        on_line(line)
+                except BaseException:
+                    self.cancel()
+                    process.wait()
+                    raise
         if process.returncode not in accept:
-            raise ToolError([str(word) for word in command], process.returncode, "".join(lines))
+            self.pause(0)
+            raise ToolError([str(word) for word in command], process.returncode, "\n".join(lines))
         return process.returncode
 
     @contextmanager
@@ -98,6 +118,10 @@ class Processes:
         with self._start(command, env, signal.SIGTERM, cwd=cwd, stdout=stdout) as process:
             code = process.wait()
         return code if code >= 0 else 128 - code
+
+    @property
+    def _detached(self) -> dict[str, Any]:
+        return {"start_new_session": True, "pass_fds": tuple(self.inherited)}
 
     @contextmanager
     def _start(

@@ -4,8 +4,7 @@ import os
 import sys
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
 from typing import Annotated, TextIO
 
 import typer
@@ -13,11 +12,10 @@ import typer
 from osdc_config import OsdcError, Workspace
 
 from .. import _engine, _export, _smoke, _state
-from .._errors import Cancelled
 from .._results import Plan, Report
-from .._target import Target
-from .progress import progress_view
-from .shared import AsJson, ClusterId, Serial, elapsed, print_findings, print_json
+from .._time import elapsed
+from .session import ask, open_target
+from .shared import AsJson, ClusterId, Serial, print_findings, print_json
 
 app = typer.Typer()
 
@@ -25,16 +23,6 @@ AllowDestroy = Annotated[
     bool,
     typer.Option("--allow-destroy", help="Allow changes that lose data, such as replacing the cluster."),
 ]
-
-
-@contextmanager
-def _target(cluster_id: str, *, as_json: bool = False, environ: Mapping[str, str] = os.environ) -> Iterator[Target]:
-    stdout = sys.stderr.fileno() if as_json else None
-    with (
-        progress_view() as view,
-        Target(Workspace.open(), cluster_id, environ=environ, on_event=view, script_stdout=stdout) as target,
-    ):
-        yield target
 
 
 def print_plan(plan: Plan, stream: TextIO) -> None:
@@ -51,7 +39,7 @@ def print_plan(plan: Plan, stream: TextIO) -> None:
 @app.command()
 def bootstrap(cluster_id: ClusterId) -> None:
     """Create the cluster's state bucket and the lock table, if they are missing."""
-    with _target(cluster_id) as target:
+    with open_target(cluster_id) as target:
         created = _state.bootstrap(target)
     print(f"{cluster_id}: " + (f"created {' and '.join(created)}" if created else "already bootstrapped"))
 
@@ -67,7 +55,7 @@ def bootstrap_all() -> None:
 @app.command()
 def kubeconfig(cluster_id: ClusterId) -> None:
     """Add the cluster to your kubeconfig, as the current context."""
-    with _target(cluster_id) as target:
+    with open_target(cluster_id) as target:
         print(f"The current context of {target.update_user_kubeconfig()} is now {target.cluster.cluster_name}")
 
 
@@ -81,7 +69,7 @@ def plan(
     serial: Serial = False,
 ) -> None:
     """Show what a deploy would change. Read-only."""
-    with _target(cluster_id) as target:
+    with open_target(cluster_id) as target:
         planned = _engine.plan(target, serial=serial)
     print_findings(planned.warnings)
     if as_json:
@@ -89,14 +77,6 @@ def plan(
     else:
         print_plan(planned, sys.stdout)
     raise typer.Exit(2 if detailed_exitcode and not planned.is_empty else 0)
-
-
-def _ask() -> bool:
-    print("Continue? [y/N] ", end="", file=sys.stderr, flush=True)
-    answer = sys.stdin.readline()
-    if not answer:
-        raise Cancelled("there is no terminal to ask on; set OSDC_CONFIRM=yes to deploy unattended")
-    return answer.strip() in ("y", "Y")
 
 
 def _deploy(
@@ -117,9 +97,9 @@ def _deploy(
         print_plan(planned, sys.stderr if as_json else sys.stdout)
         # Part of a cluster deploys unasked, as existing pipelines expect, unless it changes infrastructure.
         needs_consent = any(planned.changes.values()) if only is None else planned.changes_terraform
-        return setting == "yes" or (setting == "ask" and (not needs_consent or _ask()))
+        return setting == "yes" or (setting == "ask" and (not needs_consent or ask("Continue?", "OSDC_CONFIRM")))
 
-    with _target(cluster_id, as_json=as_json, environ=environ) as target:
+    with open_target(cluster_id, as_json=as_json, environ=environ) as target:
         report = _engine.deploy(target, confirm=confirm, only=only, serial=serial, allow_destroy=allow_destroy)
     if as_json:
         print_json(report.to_dict())
@@ -169,14 +149,14 @@ def deploy_module(
 @app.command()
 def generate_arc_runners(cluster_id: ClusterId) -> None:
     """Write the scale sets' Helm values and hook ConfigMaps to files."""
-    with _target(cluster_id) as target:
+    with open_target(cluster_id) as target:
         print(*_export.generate_arc_runners(target), sep="\n")
 
 
 @app.command()
 def smoke(cluster_id: ClusterId) -> None:
     """Check that a deploy landed. The exit code is pytest's."""
-    with _target(cluster_id) as target:
+    with open_target(cluster_id) as target:
         result = _smoke.smoke(target)
     print(result.output)
     raise typer.Exit(result.exit_code)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from .._events import Event
-from .shared import elapsed
+from .._time import elapsed
 
 
 class PlainView:

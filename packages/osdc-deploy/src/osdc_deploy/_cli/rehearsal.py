@@ -12,9 +12,10 @@ from osdc_config import Workspace
 
 from .._adapters.process import Processes
 from .._rendering import render
+from .._time import elapsed
 from .live import print_plan
 from .progress import progress_view
-from .shared import AsJson, ClusterId, Serial, elapsed, print_findings, print_json
+from .shared import AsJson, ClusterId, Serial, print_findings, print_json
 
 if TYPE_CHECKING:
     from ..rehearsal import RehearsalReport

@@ -22,8 +22,3 @@ def print_json(document: object) -> None:
 def print_findings(findings: Iterable[Finding]) -> None:
     for finding in findings:
         print(finding, file=sys.stderr)
-
-
-def elapsed(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes}m{rest}s" if minutes else f"{rest}s"

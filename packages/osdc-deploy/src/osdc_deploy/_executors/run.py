@@ -1,6 +1,5 @@
 """What an executor works with."""
 
-import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -73,13 +72,7 @@ class Run:
         return live or Offline().read(api_version, kind, name, namespace)
 
     def wait(self, deadline: float, problem: Callable[[], str | None]) -> None:
-        """Poll until there is no problem. `deadline` is on the monotonic clock."""
-        pause = 0.2
-        while reason := problem():
-            if time.monotonic() > deadline:
-                raise DeployError(f"gave up waiting: {reason}")
-            self.target.processes.pause(pause)
-            pause = min(5, pause * 1.5)
+        self.target.wait(deadline, problem, self.module.name)
 
     def attempt_all(self, work: Mapping[str, Callable[[], object]], things: str, workers: int = 1) -> None:
         """One failure does not stop the rest; all are reported together."""

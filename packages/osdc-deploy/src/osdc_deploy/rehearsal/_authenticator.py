@@ -8,6 +8,7 @@ from socketserver import ThreadingUnixStreamServer
 from urllib.parse import parse_qs, urlsplit
 
 AUTHENTICATOR_HOST = "authenticator.invalid:80"
+OPERATOR = "rehearsal-operator"
 _PREFIX = "k8s-aws-v1."
 
 
@@ -30,7 +31,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        user = {"username": "rehearsal-operator", "groups": ["system:masters"]}
+        user = {"username": OPERATOR, "groups": ["system:masters"]}
         review["status"] = {"authenticated": _is_eks_token(review["spec"]["token"]), "user": user}
         self._reply(200, json.dumps(review).encode())
 

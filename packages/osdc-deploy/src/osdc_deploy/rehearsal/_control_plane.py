@@ -19,10 +19,11 @@ from osdc_config import dump_yaml
 from .._adapters.kube import Kube
 from .._adapters.kubeconfig import kubeconfig
 from .._errors import DeployError, KubeError
-from ._authenticator import AUTHENTICATOR_HOST
+from ._authenticator import AUTHENTICATOR_HOST, OPERATOR
 
 SERVICE_RANGE = "fd00:ec2::/108"
 _START_SECONDS = 120
+_WRITING_VERBS = ["create", "update", "patch", "delete", "deletecollection"]
 
 
 def free_ports(count: int) -> list[int]:
@@ -94,6 +95,7 @@ class ControlPlane:
         )
         self.ca_file, self._key_file = folder / "tls.crt", folder / "tls.key"
         self.egress_socket = folder / "egress.sock"
+        self.audit_log = folder / "audit.log"
         self.admin_token = secrets.token_urlsafe()
         _write_certificate(self.ca_file, self._key_file)
         self.kube = Kube(self.endpoint, self.ca_file, lambda: self.admin_token)
@@ -137,6 +139,8 @@ class ControlPlane:
             "kind": "EgressSelectorConfiguration",
             "egressSelections": [{"name": name, "connection": nowhere} for name in ("cluster", "controlplane")],
         }
+        writes = {"level": "Metadata", "users": [OPERATOR], "verbs": _WRITING_VERBS, "omitStages": ["RequestReceived"]}
+        policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [writes]}
         authenticator = kubeconfig("eks", {"server": f"http://{AUTHENTICATOR_HOST}/"}, {})
         daemons.start(
             "kube-apiserver",
@@ -157,6 +161,8 @@ class ControlPlane:
             service_account_key_file=self._key_file,
             service_account_signing_key_file=self._key_file,
             egress_selector_config_file=self._write("egress.yaml", dump_yaml(egress)),
+            audit_policy_file=self._write("audit.yaml", dump_yaml(policy)),
+            audit_log_path=self.audit_log,
             disable_admission_plugins="MutatingAdmissionWebhook,ValidatingAdmissionWebhook",
         )
 

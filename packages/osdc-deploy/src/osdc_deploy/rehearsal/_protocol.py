@@ -17,6 +17,8 @@ class Order:
 @dataclass(frozen=True)
 class Ready:
     aws_endpoint: str = ""
+    aws_account: str = ""
+    audit_log: str = ""
     registry: str = ""
     harbor: str = ""
     kube_endpoint: str = ""

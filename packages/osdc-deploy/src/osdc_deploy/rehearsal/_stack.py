@@ -102,6 +102,15 @@ class Stack:
         self._create(item for component in rendering.components for item in self.world.objects(component))
         self.environ["OSDC_SMOKE_ABSENT"] = self.world.smoke_absent()
 
+    def writes(self) -> list[str]:
+        """From the API server's audit log, as `verb resource/name`: what runs have written so far, bar dry runs."""
+        events = map(json.loads, Path(self._ready.audit_log).read_text(encoding="utf-8").splitlines())
+        return [
+            f"{event['verb']} {event['objectRef']['resource']}/{event['objectRef'].get('name', '')}"
+            for event in events
+            if "dryRun=" not in event["requestURI"]
+        ]
+
     def _create(self, objects: Iterable[Manifest]) -> None:
         api = Kube(self._ready.kube_endpoint, Path(self._ready.ca_file), lambda: self._ready.admin_token)
         for item in objects:
@@ -142,6 +151,7 @@ class Stack:
             "AWS_ACCESS_KEY_ID": "rehearsal",
             "AWS_SECRET_ACCESS_KEY": "rehearsal",
             **dict.fromkeys(("AWS_REGION", "AWS_DEFAULT_REGION"), self.cluster.region),
+            "OSDC_AWS_ACCOUNT_ID": ready.aws_account,
             "AWS_EC2_METADATA_DISABLED": "true",
             "AWS_CONFIG_FILE": os.devnull,
             "AWS_SHARED_CREDENTIALS_FILE": os.devnull,

@@ -39,6 +39,8 @@ def _start(order: Order, cleanup: ExitStack) -> Ready:
     with ThreadPoolExecutor(1) as background:
         starting = background.submit(control_plane.start, daemons)
         # moto takes as long to import as the control plane takes to start.
+        from moto.core.models import DEFAULT_ACCOUNT_ID
+
         from ._eks import Eks
         from ._emulator import emulator
         from ._nodes import Nodes
@@ -58,6 +60,8 @@ def _start(order: Order, cleanup: ExitStack) -> Ready:
     daemons.wait_until(lambda: is_listening(registry_port), "the image registry")
     return Ready(
         aws_endpoint=f"http://127.0.0.1:{aws_port}",
+        aws_account=DEFAULT_ACCOUNT_ID,
+        audit_log=str(control_plane.audit_log),
         registry=registry,
         harbor=f"http://127.0.0.1:{harbor_port}",
         kube_endpoint=control_plane.endpoint,

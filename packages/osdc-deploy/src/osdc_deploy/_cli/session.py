@@ -1,0 +1,46 @@
+"""What the commands that reach a cluster have in common: a Target with a progress view, and questions."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+
+from osdc_config import Workspace
+
+from .._errors import Cancelled
+from .._target import Target
+from .progress import progress_view
+
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be done, and change nothing.")]
+
+
+@contextmanager
+def open_target(cluster_id: str, *, as_json: bool = False, environ: Mapping[str, str] = os.environ) -> Iterator[Target]:
+    stdout = sys.stderr.fileno() if as_json else None
+    with (
+        progress_view() as view,
+        Target(Workspace.open(), cluster_id, environ=environ, on_event=view, script_stdout=stdout) as target,
+    ):
+        yield target
+
+
+def prompt(text: str, unattended: str) -> str:
+    """A line from the operator. Raises Cancelled if there is none; `unattended` is the setting to use then."""
+    print(f"{text} ", end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline()
+    if not answer:
+        raise Cancelled(f"there is no terminal to ask on; set {unattended} to run unattended")
+    return answer.strip()
+
+
+def ask(question: str, variable: str) -> bool:
+    return prompt(f"{question} [y/N]", f"{variable}=yes") in ("y", "Y")
+
+
+def confirmed(target: Target, question: str = "Continue?") -> bool:
+    """As `$OSDC_CONFIRM` says."""
+    setting = target.switches.confirm
+    return setting == "yes" or (setting == "ask" and ask(question, "OSDC_CONFIRM"))

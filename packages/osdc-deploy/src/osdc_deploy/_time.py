@@ -1,0 +1,15 @@
+"""How times and durations are written."""
+
+from datetime import UTC, datetime
+
+
+def timestamp(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def elapsed(seconds: float) -> str:
+    """`45s`, `3m`, `3m7s`, `1h` or `1h5m`."""
+    minutes, rest = divmod(max(0, round(seconds)), 60)
+    hours, minutes = divmod(minutes, 60)
+    parts = ((hours, "h"), (minutes, "m")) if hours else ((minutes, "m"), (rest, "s"))
+    return "".join(f"{count}{unit}" for count, unit in parts if count) or "0s"
