@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from osdc_config import BASE_SLOT, Finding
-from osdc_generators import Chart, Context, HelmRelease, Step
+from osdc_generators import Chart, Context, HelmRelease, Objects, Step, kube
 
 REPOSITORY = "oci://public.ecr.aws/karpenter"
 # `<name>-karpenter-instance-state-change` must fit EventBridge's 64 characters.
@@ -28,6 +28,7 @@ def check(ctx: Context) -> Iterator[Finding]:
 def steps(ctx: Context) -> Iterator[Step]:
     settings = ctx.cluster.karpenter
     yield ctx.terraform_on_base()
+    yield Objects([kube.manifest("v1", "Namespace", "karpenter")])
     # Helm never upgrades the CRDs bundled in a chart, so they have a release of their own.
     yield HelmRelease(
         "karpenter-crd", "karpenter", Chart(REPOSITORY, "karpenter-crd", settings.chart_version), adopt=True

@@ -1,8 +1,9 @@
 from collections.abc import Iterator
 
-from osdc_generators import Chart, Context, HelmRelease, Step
+from osdc_generators import Chart, Context, HelmRelease, Objects, Step, kube
 
 
 def steps(ctx: Context) -> Iterator[Step]:
     chart = Chart("https://kedacore.github.io/charts", "keda", ctx.cluster.keda.chart_version)
+    yield Objects([kube.manifest("v1", "Namespace", "keda")])
     yield HelmRelease("keda", "keda", chart, ctx.values({}))

@@ -7,6 +7,7 @@ from osdc_deploy import Target, bootstrap, deploy, plan
 
 from . import clusters, write
 
+INVENTORIES = "app.kubernetes.io/managed-by=osdc-inventory"
 BACKEND = 'terraform {\n  backend "s3" {}\n}\n'
 CLASSIC_VARIABLES = "".join(
     f'variable "{name}" {{}}\n' for name in ("cluster_name", "aws_region", "state_bucket", "cluster_id")
@@ -45,6 +46,9 @@ class Project:
         self.configure()
         with self.target() as target:
             bootstrap(target)
+            # Earlier projects had modules of the same names.
+            for inventory in target.kube.find("v1", "ConfigMap", "kube-system", INVENTORIES):
+                target.kube.delete("v1", "ConfigMap", inventory["metadata"]["name"], "kube-system")
 
     def configure(self, files=(), **settings):
         write(self.root, {"clusters.yaml": clusters(**{"state_bucket": self.name, **settings}), **dict(files)})

@@ -30,6 +30,7 @@ class ModuleSpec(Model):
     enabled_by: Word | None = None
     startup_taint: DnsLabel | None = None
     config_block: Word | None = None
+    on_removal: str = ""
 
     @property
     def declares_order(self) -> bool:

@@ -1,6 +1,7 @@
 """OSDC's live stages: bootstrap, plan, apply and smoke. `osdc_deploy.rehearsal` runs them on a local stack."""
 
 from ._adapters.toolchain import Toolchain
+from ._destroy import destroy_cluster, plan_destruction
 from ._engine import apply, deploy, plan
 from ._errors import (
     AwsError,
@@ -17,10 +18,13 @@ from ._events import Event, Subscriber
 from ._export import generate_arc_runners, write_rendering
 from ._operation import exclusive, operation
 from ._refresh import fetch_instance_facts, pull_charts
+from ._removal import plan_removal, remove_module
 from ._rendering import render
 from ._results import Consequence, Plan, Report
 from ._smoke import SmokeCheck, SmokeResult, smoke
 from ._state import bootstrap
+from ._state_locks import StateLock, force_unlock
+from ._tail import Tail, finish_deploy
 from ._target import Target
 
 __all__ = [
@@ -37,7 +41,9 @@ __all__ = [
     "Report",
     "SmokeCheck",
     "SmokeResult",
+    "StateLock",
     "Subscriber",
+    "Tail",
     "Target",
     "TimedOut",
     "ToolError",
@@ -45,12 +51,18 @@ __all__ = [
     "apply",
     "bootstrap",
     "deploy",
+    "destroy_cluster",
     "exclusive",
     "fetch_instance_facts",
+    "finish_deploy",
+    "force_unlock",
     "generate_arc_runners",
     "operation",
     "plan",
+    "plan_destruction",
+    "plan_removal",
     "pull_charts",
+    "remove_module",
     "render",
     "smoke",
     "write_rendering",

@@ -28,6 +28,10 @@ _FORMAT = "1"
 _KEPT_LINES, _REASON_LENGTH = 50, 500
 
 
+def _name(scope: str, kind: str, record: str) -> str:
+    return f"{PREFIX}{scope}-{kind}-{name_part(record)}"
+
+
 class _Entry(NamedTuple):
     scope: Scope
     record: str
@@ -36,7 +40,14 @@ class _Entry(NamedTuple):
     data: dict[str, str]
 
     def name(self, kind: str) -> str:
-        return f"{PREFIX}{self.scope}-{kind}-{name_part(self.record)}"
+        return _name(self.scope, kind, self.record)
+
+
+def forget_module(target: "Target", module: str) -> None:
+    """So that it no longer shows as deployed. Its history stays."""
+    for scope, record in (("module", module), ("cmd", f"deploy-module-{module}")):
+        for kind in ("start", "finish"):
+            target.kube.delete("v1", "ConfigMap", _name(scope, kind, record), names.SYSTEM_NAMESPACE)
 
 
 class Audit:

@@ -3,11 +3,12 @@
 import hashlib
 import os
 import tempfile
+import threading
 from collections.abc import Mapping
 from pathlib import Path
 
 from osdc_config import parse_documents
-from osdc_generators import Chart
+from osdc_generators import Chart, Manifest
 
 from ._adapters.aws import is_loopback
 from ._adapters.process import Processes
@@ -29,6 +30,8 @@ class Charts:
         self._cache = cache_folder(environ) / "charts"
         self._tools = tools
         self._processes = processes
+        self._definitions: dict[Chart, list[Manifest]] = {}
+        self._lock = threading.Lock()
         for folder in self._supplied:
             if not folder.is_dir():
                 raise DeployError(f"the chart folder {folder} does not exist")
@@ -46,6 +49,15 @@ class Charts:
 
     def obtain(self, chart: Chart) -> Path:
         return self.at_hand(chart) or self.pull(chart)
+
+    def definitions(self, chart: Chart) -> list[Manifest]:
+        """What is in the `crds/` of the chart and of its subcharts."""
+        with self._lock:
+            if chart not in self._definitions:
+                path = self.obtain(chart)
+                shown = self._processes.output([self._tools.path("helm"), "show", "crds", path])
+                self._definitions[chart] = parse_documents(shown.encode(), path)
+            return self._definitions[chart]
 
     def pull(self, chart: Chart) -> Path:
         """Put the chart in the cache, unless it is there."""

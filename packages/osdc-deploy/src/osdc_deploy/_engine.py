@@ -1,68 +1,103 @@
 """plan and apply: the same walk over the same steps, once reading and once writing."""
 
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 from osdc_config import Module
-from osdc_generators import Blueprint, Step, TerraformRoot, render, unknowns_in
+from osdc_generators import Blueprint, EcrMirror, Image, Rendering, TerraformRoot, releases_in, unknowns_in
 
 from ._adapters.tofu import TofuPlan
 from ._errors import Cancelled, DeployError
 from ._executors import EXECUTORS
-from ._executors.retire import retire
 from ._executors.run import Run
 from ._identity import verify_identity
+from ._inventory import read_inventories
 from ._operation import exclusive, operation
-from ._rendering import expand
-from ._results import DESTROYS_DATA, Plan, Report
+from ._prune import Ledger
+from ._rendering import expand, render
+from ._results import ALLOW_DESTROY, ALLOW_MASS_DELETE, Plan, Report
+from ._review import review
 from ._schedule import run_graph
+from ._state_locks import require_unlocked
+from ._survey import Survey
 from ._target import Target
 
 
-def _execute(blueprint: Blueprint, run: Run) -> None:
-    def evaluate() -> list[Step]:
-        run.gave_unknown = False
-        return expand(run.module, blueprint.steps(run.module, run), run.environ)
+def _evaluate(blueprint: Blueprint, run: Run) -> None:
+    run.read_absent = run.is_provisional = False
+    run.steps = expand(run.module, blueprint.steps(run.module, run), run.environ)
 
-    steps, index = evaluate(), 0
-    while index < len(steps):
-        step = steps[index]
-        executor = EXECUTORS[type(step)]
-        if not run.is_applying:
-            executor.diff(run, step)
-        elif unknowns := unknowns_in(step):
-            raise DeployError(f"{', '.join(unknowns)} is still unknown; deploy the component that provides it first")
-        else:
-            executor.apply(run, step)
-        if isinstance(step, TerraformRoot) or (run.is_applying and run.gave_unknown):
-            # Outputs have changed or are about to, or an object that the component reads may now exist.
-            steps = evaluate()
+
+def _diff(blueprint: Blueprint, run: Run) -> None:
+    _evaluate(blueprint, run)
+    index = 0
+    while index < len(run.steps):
+        step, found = run.steps[index], (len(run.changes), len(run.consequences))
+        EXECUTORS[type(step)].diff(run, step)
+        if found == (len(run.changes), len(run.consequences)):
+            run.unchanged.append(step)
+        elif isinstance(step, TerraformRoot):
+            # Its outputs are about to change.
+            _evaluate(blueprint, run)
         index += 1
 
 
-def _walk(blueprint: Blueprint, runs: Mapping[str, Run], target: Target, *, serial: bool) -> None:
-    def work(name: str) -> None:
-        run = runs[name]
-        target.emit("started", component=name)
+def _apply(blueprint: Blueprint, run: Run, planned: Run, ledger: Ledger, is_as_planned: Callable[[], bool]) -> None:
+    # Files that were edited since the plan do not count.
+    run.steps = planned.steps
+    if planned.is_provisional:
+        _evaluate(blueprint, run)
+    index = 0
+    while index < len(run.steps):
+        step, changes = run.steps[index], len(run.changes)
+        if unknowns := unknowns_in(step):
+            raise DeployError(f"{', '.join(unknowns)} is still unknown; deploy the component that provides it first")
+        executor = EXECUTORS[type(step)]
+        ledger.claim(run)
+        (executor.verify if is_as_planned() and step in planned.unchanged else executor.apply)(run, step)
+        if run.is_provisional and len(run.changes) > changes and (isinstance(step, TerraformRoot) or run.read_absent):
+            # Outputs have changed, or an object that the component reads may now exist.
+            _evaluate(blueprint, run)
+        index += 1
+
+
+def _walk(rendering: Rendering, runs: Sequence[Run], work: Callable[[Run], None], *, serial: bool) -> None:
+    graph, by_name = rendering.blueprint.graph, {run.module.name: run for run in runs}
+
+    def reported(name: str) -> None:
+        run = by_name[name]
+        run.target.emit("started", component=name)
         try:
-            (retire if run.module in blueprint.graph.disabled else _execute)(blueprint, run)
+            work(run)
         except Exception as error:
-            target.emit("failed", str(error).partition("\n")[0], name)
+            run.target.emit("failed", str(error).partition("\n")[0], name)
             error.add_note(f"in component {name}")
             raise
         count = len(run.changes)
-        target.emit("finished", f"{count or 'no'} change{'' if count == 1 else 's'}", name)
+        run.target.emit("finished", f"{count or 'no'} change{'' if count == 1 else 's'}", name)
 
-    run_graph(list(runs), blueprint.graph.waits_for, work, serial=serial, on_interrupt=target.processes.cancel)
+    if names := [run.module.name for run in runs if run.module not in graph.disabled]:
+        run_graph(names, graph.waits_for, reported, serial=serial, on_interrupt=runs[0].target.processes.cancel)
 
 
 def _selected(blueprint: Blueprint, only: Collection[str] | None) -> list[Module]:
-    modules = [
-        module for module in blueprint.graph.modules + blueprint.graph.disabled if only is None or module.name in only
-    ]
+    modules = [each for each in blueprint.graph.modules + blueprint.graph.disabled if only is None or each.name in only]
     if absent := set(only or ()) - {module.name for module in modules}:
         raise DeployError(f"cluster '{blueprint.cluster.id}' has no component {', '.join(sorted(absent))}")
     return modules
+
+
+def _plan(target: Target, rendering: Rendering, only: Collection[str] | None, *, serial: bool) -> Plan:
+    target.emit("phase", f"Planning {target.cluster.id}")
+    saved: dict[str, TofuPlan | None] = {}
+    modules = _selected(rendering.blueprint, only)
+    runs = {module.name: Run(target, module, is_applying=False, terraform=saved) for module in modules}
+    survey = Survey(target, runs, read_inventories(target), rendering, saved, is_whole=only is None)
+    _walk(rendering, list(runs.values()), lambda run: _diff(rendering.blueprint, run), serial=serial)
+    Ledger(rendering, runs, survey.inventories).plan_prune(survey)
+    changes = {name: run.changes for name, run in runs.items()}
+    return Plan(target.cluster.id, changes, review(survey), rendering.warnings, survey)
 
 
 def plan(target: Target, *, only: Collection[str] | None = None, serial: bool = False) -> Plan:
@@ -71,53 +106,79 @@ def plan(target: Target, *, only: Collection[str] | None = None, serial: bool = 
     Raises ConfigError before AWS is contacted if the cluster's files hold an error.
     """
     rendering = render(target.workspace, target.cluster.id)
-    modules = _selected(rendering.blueprint, only)
-    target.emit("phase", f"Planning {target.cluster.id}")
     verify_identity(target)
-    saved: dict[str, TofuPlan | None] = {}
-    runs = {module.name: Run(target, module, is_applying=False, terraform=saved) for module in modules}
-    _walk(rendering.blueprint, runs, target, serial=serial)
-    return Plan(
-        cluster_id=target.cluster.id,
-        changes={name: run.changes for name, run in runs.items()},
-        consequences=[consequence for run in runs.values() for consequence in run.consequences],
-        warnings=rendering.warnings,
-        terraform=saved,
-    )
+    return _plan(target, rendering, only, serial=serial)
 
 
-def _refuse_destruction(planned: Plan) -> None:
-    if losses := [each.message for each in planned.consequences if each.code == DESTROYS_DATA]:
-        hint = "Nothing was changed. If this is intended, pass --allow-destroy."
-        raise DeployError("\n".join([*losses, hint]))
+def _require_ready(planned: Plan, survey: Survey, *, allow_destroy: bool, allow_mass_delete: bool) -> None:
+    """Whatever can stop a deploy should do so before its first change."""
+    target, flags = survey.target, {ALLOW_DESTROY: allow_destroy, ALLOW_MASS_DELETE: allow_mass_delete}
+    planned.require_allowed([flag for flag, is_given in flags.items() if is_given])
+    for slot in survey.changing_slots:
+        require_unlocked(target, slot)
+    changing = [step for run in survey.runs.values() for step in run.steps if step not in run.unchanged]
+    if any(isinstance(step, Image | EcrMirror) for step in changing):
+        target.tools.path("crane")
+    if not target.exists():
+        for chart in dict.fromkeys(release.chart for release in releases_in(changing)):
+            target.charts.definitions(chart)
 
 
-def apply(target: Target, planned: Plan, *, serial: bool = False, allow_destroy: bool = False) -> Report:
-    """Carry out a plan that was made on this target. A DeployError has the partial Report in `report`.
+def _command(survey: Survey) -> str:
+    """The name of the run in the audit."""
+    modules = [name for name, run in survey.runs.items() if not run.module.spec.base]
+    if survey.is_whole or len(modules) > 1:
+        return "deploy"
+    return f"deploy-module-{modules[0]}" if modules else "deploy-base"
 
-    Destroying the cluster, its VPC, its key, a bucket, a file system or a Harbor project needs `allow_destroy`.
+
+def _carry_out(survey: Survey, rendering: Rendering, runs: Mapping[str, Run], *, serial: bool) -> None:
+    target, command = survey.target, _command(survey)
+
+    def recording(name: str) -> AbstractContextManager[None]:
+        return nullcontext() if name == command else target.audit.recording("cmd", name)
+
+    def is_as_planned() -> bool:
+        return not any(run.changes for run in runs.values())
+
+    def component(run: Run) -> None:
+        _apply(rendering.blueprint, run, survey.runs[run.module.name], ledger, is_as_planned)
+
+    def module(run: Run) -> None:
+        with recording(f"deploy-module-{run.module.name}"), target.audit.recording("module", run.module.name):
+            component(run)
+
+    with operation(target, command):
+        target.emit("phase", f"Deploying {target.cluster.id}")
+        ledger = Ledger(rendering, runs, read_inventories(target))
+        if base := [run for run in runs.values() if run.module.spec.base]:
+            with recording("deploy-base"):
+                _walk(rendering, base, component, serial=serial)
+        _walk(rendering, [run for run in runs.values() if not run.module.spec.base], module, serial=serial)
+        ledger.prune(survey.doomed)
+
+
+def apply(
+    target: Target, planned: Plan, *, serial: bool = False, allow_destroy: bool = False, allow_mass_delete: bool = False
+) -> Report:
+    """Carry out a plan that was made on this target, under the cluster's lease. Nothing else is ever deleted.
+
+    Raises Refused if a consequence blocks it. Any other DeployError has the partial Report in `report`.
     """
+    survey, started = planned.survey, time.monotonic()
     if planned.cluster_id != target.cluster.id:
         raise DeployError(f"the plan is for '{planned.cluster_id}', not '{target.cluster.id}'")
-    if not allow_destroy:
-        _refuse_destruction(planned)
-    target.emit("phase", f"Deploying {target.cluster.id}")
-    blueprint, saved, started = (
-        Blueprint(target.workspace, target.cluster.id),
-        dict(planned.terraform),
-        time.monotonic(),
-    )
-    modules = _selected(blueprint, planned.changes)
-    runs = {
-        module.name: Run(target, module, is_applying=True, terraform=saved, allow_destroy=allow_destroy)
-        for module in modules
-    }
+    if survey is None or survey.rendering is None or survey.target is not target:
+        raise DeployError("the plan was not made by plan() on this Target")
+    _require_ready(planned, survey, allow_destroy=allow_destroy, allow_mass_delete=allow_mass_delete)
+    saved = dict(survey.terraform)
+    runs = {name: Run(target, run.module, True, saved, allow_destroy) for name, run in survey.runs.items()}
 
     def report() -> Report:
         return Report(target.cluster.id, {name: run.changes for name, run in runs.items()}, time.monotonic() - started)
 
     try:
-        _walk(blueprint, runs, target, serial=serial)
+        _carry_out(survey, survey.rendering, runs, serial=serial)
     except DeployError as error:
         error.report = report()
         raise
@@ -131,11 +192,15 @@ def deploy(
     only: Collection[str] | None = None,
     serial: bool = False,
     allow_destroy: bool = False,
+    allow_mass_delete: bool = False,
 ) -> Report:
-    """Check, plan, ask `confirm`, and apply. Raises Cancelled if `confirm` declines."""
+    """Check, take the lease, plan, ask `confirm`, and apply. Raises Cancelled if `confirm` declines."""
+    rendering = render(target.workspace, target.cluster.id)
+    allowed = {"allow_destroy": allow_destroy, "allow_mass_delete": allow_mass_delete}
     with exclusive(target, "deploy"):
-        planned = plan(target, only=only, serial=serial)
+        planned = _plan(target, rendering, only, serial=serial)
+        assert planned.survey
+        _require_ready(planned, planned.survey, **allowed)
         if not confirm(planned):
             raise Cancelled("cancelled; nothing was changed")
-        with operation(target, "deploy"):
-            return apply(target, planned, serial=serial, allow_destroy=allow_destroy)
+        return apply(target, planned, serial=serial, **allowed)

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING
 from osdc_config import OsdcError
 
 if TYPE_CHECKING:
-    from ._results import Report
+    from ._results import Plan, Report
 
 
 class DeployError(OsdcError):
@@ -74,7 +74,11 @@ class LeaseError(DeployError):
 
 
 class Refused(DeployError):
-    """A guard stopped the run before its first change."""
+    """A guard stopped the run. If it was one of a plan's consequences, `plan` is that plan."""
+
+    def __init__(self, message: str, plan: "Plan | None" = None) -> None:
+        self.plan = plan
+        super().__init__(message)
 
 
 class TimedOut(DeployError):

@@ -55,5 +55,5 @@ def generate_arc_runners(target: Target) -> list[Path]:
     runners, findings = load_definitions(folders, load_runners)
     # A broken fleet file could hide a region exclusion.
     raise_for_errors([*findings, *blueprint.definitions.findings])
-    context = Context(blueprint, module, Run(target, module, is_applying=True, terraform={}))
+    context = Context(blueprint, module, Run(target, module, is_applying=True))
     return _replace_output(output, {f"{each.runner.name}.yaml": each.to_yaml() for each in context.scale_sets(runners)})

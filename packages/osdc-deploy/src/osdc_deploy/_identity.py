@@ -4,11 +4,12 @@ from osdc_config import BASE_SLOT
 
 from ._errors import DeployError
 from ._inventory import read_inventories
+from ._state import require_bucket
 from ._target import Target
 
 
-def verify_identity(target: Target) -> None:
-    """Raises DeployError if the credentials are another account's, or the cluster was deployed under another id."""
+def verify_account(target: Target) -> None:
+    """Raises DeployError if the credentials are another account's."""
     cluster = target.cluster
     caller = target.aws.call("sts", cluster.region, "get_caller_identity")
 
@@ -21,8 +22,15 @@ def verify_identity(target: Target) -> None:
         require_account(expected, "OSDC_AWS_ACCOUNT_ID")
     else:
         require_account(cluster.aws_account_id, "aws_account_id")
+    require_bucket(target.aws, cluster)
     if arn := (target.outputs(BASE_SLOT) or {}).get("node_instance_role_arn"):
         require_account(arn.split(":")[4], "its terraform state")
+
+
+def verify_identity(target: Target) -> None:
+    """As `verify_account`; also if the cluster was deployed under another id."""
+    verify_account(target)
+    cluster = target.cluster
     if others := {each.cluster for each in read_inventories(target).values()} - {cluster.id}:
         raise DeployError(
             f"the EKS cluster {cluster.cluster_name} in {cluster.region} was deployed as '{min(others)}', "

@@ -16,6 +16,7 @@ from osdc_config import BASE_SLOT, Workspace, dump_yaml
 from osdc_generators import TerraformRoot
 
 from ._adapters.aws import Aws
+from ._adapters.helm import Helm
 from ._adapters.kube import Kube
 from ._adapters.kubeconfig import eks_kubeconfig, merge_into
 from ._adapters.process import Processes
@@ -139,6 +140,15 @@ class Target:
             if not file.exists():
                 file.write_text(dump_yaml(eks_kubeconfig(self.cluster, self._description(), None)), encoding="utf-8")
             return file
+
+    @property
+    def helm(self) -> Helm:
+        return Helm(self.processes, self.tools.path("helm"), self.kubeconfig)
+
+    @property
+    def kubernetes_version(self) -> str | None:
+        """As EKS reports it; None before the cluster exists."""
+        return self._description().get("version") if self.exists() else None
 
     def update_user_kubeconfig(self) -> Path:
         """Add the cluster to the user's own kubeconfig as its current context, and return that file."""

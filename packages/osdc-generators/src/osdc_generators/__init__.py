@@ -11,7 +11,7 @@ from ._effective import runner_warnings
 from ._gates import TaintRemover, gate_objects
 from ._image import ARCHITECTURES, Download, Image
 from ._instances import TABLE_FILE, InstanceFacts, InstanceType
-from ._live import Change, LiveCluster, LiveValues, Manifest, Offline
+from ._live import Change, FieldChange, LiveCluster, LiveValues, Manifest, Offline
 from ._mirrors import MIRRORS, Mirror
 from ._module_code import blaming
 from ._node_scripts import read_node_script
@@ -53,6 +53,7 @@ __all__ = [
     "Deferred",
     "Download",
     "EcrMirror",
+    "FieldChange",
     "GeneratedSecret",
     "HarborProjects",
     "HelmRelease",

@@ -42,6 +42,15 @@ class Offline:
 
 
 @dataclass(frozen=True)
+class FieldChange:
+    """None stands for absent. A secret is `(hidden)` on both sides."""
+
+    path: str
+    before: Any
+    after: Any
+
+
+@dataclass(frozen=True)
 class Change:
     """One difference between what is described and what is live. `detail` never holds a value."""
 
@@ -50,6 +59,7 @@ class Change:
     name: str
     namespace: str | None = None
     detail: str = ""
+    fields: tuple[FieldChange, ...] = ()
 
     def __str__(self) -> str:
         name = f"{self.namespace}/{self.name}" if self.namespace else self.name

@@ -14,6 +14,8 @@ from osdc_generators import Manifest, kube
 from .._errors import KubeError
 
 FIELD_MANAGER = "osdc"
+EDIT_MANAGER = "osdc-edit"
+"""For changes that the next deploy undoes, such as a drain."""
 _TOKEN_SECONDS = 600
 _TIMEOUT = (10, 90)
 _ATTEMPTS = 5
@@ -49,7 +51,7 @@ class Kube:
         configuration = Configuration(host=endpoint, ssl_ca_cert=str(ca_file))
         # Corporate proxies break the EKS endpoint.
         configuration.proxy = None
-        configuration.connection_pool_maxsize = 32
+        configuration.connection_pool_maxsize = 64
         configuration.retries = Retry(
             total=4,
             backoff_factor=0.3,
@@ -68,6 +70,9 @@ class Kube:
 
     def serves(self, api_version: str, kind: str) -> bool:
         return self._path(api_version, kind) is not None
+
+    def is_namespaced(self, api_version: str, kind: str) -> bool:
+        return self.serves(api_version, kind) and self._kinds[api_version, kind]["namespaced"]
 
     def get(self, api_version: str, kind: str, name: str, namespace: str | None = None) -> Manifest | None:
         path = self._path(api_version, kind, name, namespace)
@@ -117,7 +122,7 @@ class Kube:
                 if live is None:
                     self.create(kube.config_map(name, namespace, data, labels))
                 elif data != live.get("data"):
-                    self._write("PUT", "update", live | {"data": data})
+                    self.replace(live | {"data": data})
                 return
             except KubeError as error:
                 if error.status != 409 or not remaining:
@@ -125,18 +130,32 @@ class Kube:
 
     def merge(self, manifest: Manifest, *, subresource: str = "") -> Manifest:
         """A merge patch: lists are replaced, and `metadata.resourceVersion` makes it conditional."""
-        return self._write("PATCH", "patch", manifest, subresource, content_type="application/merge-patch+json")
+        options = {"query": {"fieldManager": EDIT_MANAGER}, "content_type": "application/merge-patch+json"}
+        return self._write("PATCH", "patch", manifest, subresource, **options)
+
+    def replace(self, manifest: Manifest, *, dry_run: bool = False) -> Manifest:
+        """Fails with status 409 if the object has changed since it was read."""
+        query = {"fieldManager": FIELD_MANAGER} | ({"dryRun": "All"} if dry_run else {})
+        return self._write("PUT", "update", manifest, query=query)
 
     def create(self, manifest: Manifest) -> Manifest:
         """Fails with status 409 if the object exists."""
         return self._write("POST", "create", manifest)
 
     def delete(
-        self, api_version: str, kind: str, name: str, namespace: str | None = None, *, now: bool = False
+        self,
+        api_version: str,
+        kind: str,
+        name: str,
+        namespace: str | None = None,
+        *,
+        now: bool = False,
+        foreground: bool = False,
     ) -> None:
         """Deleting what is already gone succeeds."""
         if path := self._path(api_version, kind, name, namespace):
-            query = {"propagationPolicy": "Background"} | ({"gracePeriodSeconds": "0"} if now else {})
+            query = {"propagationPolicy": "Foreground" if foreground else "Background"}
+            query |= {"gracePeriodSeconds": "0"} if now else {}
             self._read(path, f"{_subject(kind, name, namespace)}: delete", "DELETE", query)
 
     def request(

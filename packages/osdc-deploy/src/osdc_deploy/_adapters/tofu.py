@@ -3,14 +3,17 @@
 import json
 import shutil
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from osdc_config import Cluster
 from osdc_generators import Change, TerraformRoot
 
+from .._diff import differences, summarise
 from .._errors import ToolError
+from .._secrets import Secrets
 from .process import Processes
 
 _LOCAL_FILES = (".terraform", ".terraform.lock.hcl", "tfplan")
@@ -75,15 +78,13 @@ class Tofu:
         settings = [f"-backend-config={key}={value}" for key, value in backend.items()]
         self._run(["init", "-reconfigure", *settings])
 
-    def plan(self, root: TerraformRoot) -> TofuPlan:
+    def plan(self, root: TerraformRoot, secrets: Secrets, *, destroy: bool = False) -> TofuPlan:
         """Takes no lock: OpenTofu refuses to apply a saved plan once the state has moved on."""
         self._plans += 1
         file, variables = self._work / f"{self._plans}.tfplan", self._work / "variables.tfvars.json"
         variables.write_text(json.dumps(dict(root.variables)), encoding="utf-8")
-        code, messages = self._run(
-            ["plan", "-detailed-exitcode", "-lock=false", "-parallelism=30", f"-var-file={variables}", f"-out={file}"],
-            accept=(0, 2),
-        )
+        options = ["-detailed-exitcode", "-lock=false", "-parallelism=30", *(["-destroy"] if destroy else [])]
+        code, messages = self._run(["plan", *options, f"-var-file={variables}", f"-out={file}"], accept=(0, 2))
         changes, outputs = [], set()
         for message in messages:
             if message.get("type") == "planned_change" and message["change"]["action"] in _ACTIONS:
@@ -93,6 +94,12 @@ class Tofu:
                 )
             elif message.get("type") == "outputs":
                 outputs = {name for name, output in message["outputs"].items() if output.get("action") != "noop"}
+        if any(change.action in ("update", "replace") for change in changes):
+            shown = self._processes.output(
+                [self._program, f"-chdir={self._folder}", "show", "-json", file], env=self._env
+            )
+            planned = {each["address"]: each["change"] for each in json.loads(shown)["resource_changes"]}
+            changes = [_with_fields(change, planned[change.name], secrets) for change in changes]
         if code == 2 and not changes:
             changes.append(Change("update", "terraform", root.slot, detail="outputs or addresses only"))
         return TofuPlan(file, sorted(changes, key=lambda change: change.name), frozenset(outputs))
@@ -103,7 +110,7 @@ class Tofu:
                 # The id is left out: for an access key, it is half of the credential.
                 on_progress(message["@message"].partition(" [id=")[0])
 
-        self._run(["apply", "-lock-timeout=15m", "-parallelism=30", str(plan.file)], report)
+        self._run(["apply", "-lock-timeout=30s", "-parallelism=30", str(plan.file)], report)
 
     def unsaved_state(self) -> Path | None:
         """The state that a failed apply could not upload, if there is one."""
@@ -129,6 +136,37 @@ class Tofu:
         except ToolError as error:
             summary = "\n".join(_describe(message) for message in messages if message["@level"] == "error")
             raise ToolError(error.command, error.exit_code, error.output, summary) from None
+
+
+def _marked(marks: Any, value: Any) -> list[Any]:
+    """The parts of a value at which OpenTofu's mask of the same shape is true."""
+    if isinstance(marks, dict) and isinstance(value, dict):
+        return [part for key, mark in marks.items() for part in _marked(mark, value.get(key))]
+    if isinstance(marks, list) and isinstance(value, list):
+        return [part for mark, each in zip(marks, value, strict=False) for part in _marked(mark, each)]
+    return [value] if marks is True else []
+
+
+def _with_unknowns(marks: Any, value: Any) -> Any:
+    if isinstance(marks, dict) and isinstance(value, dict):
+        return value | {key: _with_unknowns(mark, value.get(key)) for key, mark in marks.items()}
+    if isinstance(marks, list) and isinstance(value, list):
+        return [_with_unknowns(mark, each) for mark, each in zip_longest(marks, value)]
+    return "(known after deploy)" if marks is True else value
+
+
+def _with_fields(change: Change, planned: dict[str, Any], secrets: Secrets) -> Change:
+    if change.action not in ("update", "replace"):
+        return change
+    sensitive = set()
+    for side in ("before", "after"):
+        marks = planned[f"{side}_sensitive"]
+        secrets.add(_marked(marks, planned[side]))
+        sensitive |= {key for key in marks or () if _marked(marks[key], planned[side].get(key))}
+    after = _with_unknowns(planned["after_unknown"], planned["after"])
+    fields = differences(planned["before"], after, secrets, secret_paths=tuple(sensitive))
+    causes = [f"because of {path[0]}" for path in planned.get("replace_paths", ())]
+    return replace(change, detail=summarise(causes or [field.path for field in fields]), fields=fields)
 
 
 def _describe(message: dict[str, Any]) -> str:

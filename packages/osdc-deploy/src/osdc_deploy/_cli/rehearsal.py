@@ -13,7 +13,6 @@ from osdc_config import Workspace
 from .._adapters.process import Processes
 from .._rendering import render
 from .._time import elapsed
-from .live import print_plan
 from .progress import progress_view
 from .shared import AsJson, ClusterId, Serial, print_findings, print_json
 
@@ -37,7 +36,7 @@ def _print_report(report: "RehearsalReport", seconds: float, stream: TextIO) -> 
 
     if not report.second_plan.is_empty:
         print("\nThe second plan should have been empty:", file=stream)
-        print_plan(report.second_plan, stream)
+        print(report.second_plan.to_text(), file=stream)
     if report.smoke.exit_code:
         print(f"\n{report.smoke.output}", file=stream)
     section("Real:", list(report.real))

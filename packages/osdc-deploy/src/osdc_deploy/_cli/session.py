@@ -10,11 +10,22 @@ import typer
 
 from osdc_config import Workspace
 
-from .._errors import Cancelled
+from .._errors import Cancelled, Refused
+from .._results import ALLOW_DESTROY, Plan
 from .._target import Target
 from .progress import progress_view
+from .shared import print_findings
 
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be done, and change nothing.")]
+AllowDestroy = Annotated[
+    bool, typer.Option(ALLOW_DESTROY, help="Allow changes that lose data, such as replacing the cluster.")
+]
+
+
+def show_plan(plan: Plan, *, as_json: bool) -> None:
+    """On the way to a result, which under --json has stdout to itself."""
+    print_findings(plan.warnings)
+    print(plan.to_text(), file=sys.stderr if as_json else sys.stdout, flush=True)
 
 
 @contextmanager
@@ -24,7 +35,12 @@ def open_target(cluster_id: str, *, as_json: bool = False, environ: Mapping[str,
         progress_view() as view,
         Target(Workspace.open(), cluster_id, environ=environ, on_event=view, script_stdout=stdout) as target,
     ):
-        yield target
+        try:
+            yield target
+        except Refused as refusal:
+            if refusal.plan:
+                show_plan(refusal.plan, as_json=as_json)
+            raise
 
 
 def prompt(text: str, unattended: str) -> str:

@@ -23,15 +23,19 @@ from .run import Run
 
 
 class Executor(NamedTuple):
-    """Both record what they find in the Run; `diff` writes nothing."""
+    """`diff` and `apply` record what they find in the Run; `diff` writes nothing.
+
+    `verify` takes the place of `apply` for a step that was planned as unchanged, while nothing else has changed.
+    """
 
     diff: Callable[[Run, Any], None]
     apply: Callable[[Run, Any], None]
+    verify: Callable[[Run, Any], None] = lambda *_: None
 
 
 EXECUTORS: dict[type, Executor] = {
     TerraformRoot: Executor(terraform.diff, terraform.apply),
-    Objects: Executor(objects.diff, objects.apply),
+    Objects: Executor(objects.diff, objects.apply, objects.await_rollouts),
     OperatorSecret: Executor(secrets.diff_secret, secrets.require_secret),
     GeneratedSecret: Executor(secrets.diff_generated, secrets.generate),
     EcrMirror: Executor(images.diff_mirror, images.mirror),

@@ -14,7 +14,7 @@ from osdc_generators import Change, HarborProjects, Mirror, names
 from .._adapters.harbor import Harbor, Record
 from .._adapters.registry import Registry
 from .._errors import DeployError, RegistryError, ToolError
-from .._results import DESTROYS_DATA, Consequence
+from .._results import Consequence, loss_of_data
 from .run import Run
 
 _ENDPOINT, _PROJECT = "HarborEndpoint", "HarborProject"
@@ -149,7 +149,7 @@ def diff(run: Run, step: HarborProjects) -> None:
         for work in _Reconciler(run, Harbor(registry)).work(step).values():
             run.changes += [each.change for each in work]
         for change in filter(_loses_images, run.changes):
-            run.consequences.append(Consequence(DESTROYS_DATA, f"Harbor's project {change.name} would lose its images"))
+            run.consequences.append(loss_of_data(f"Harbor's project {change.name} would lose its images"))
 
 
 def _health_problem(harbor: Harbor) -> str | None:

@@ -5,7 +5,7 @@ import string
 
 from osdc_generators import Change, GeneratedSecret, OperatorSecret, kube, names
 
-from .._errors import DeployError
+from .._errors import DeployError, KubeError
 from .._results import Consequence
 from .run import Run
 
@@ -57,5 +57,10 @@ def generate(run: Run, secret: GeneratedSecret) -> None:
     if _is_missing(run, secret):
         item = kube.manifest("v1", "Secret", secret.name, secret.namespace, stringData={"password": _password()})
         # Not an apply, which could overwrite a password that another run has just made.
-        run.kube.create(kube.labelled(item, {names.MODULE_LABEL: run.module.name}))
+        try:
+            run.kube.create(kube.labelled(item, {names.MODULE_LABEL: run.module.name}))
+        except KubeError as error:
+            # The request was repeated after its reply was lost.
+            if error.status != 409:
+                raise
         run.record(Change("create", "Secret", secret.name, secret.namespace))

@@ -1,0 +1,163 @@
+"""`plan` and the three deploys."""
+
+import os
+import sys
+import time
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from osdc_config import Workspace
+from osdc_generators import names
+
+from .. import _engine
+from .._errors import Cancelled
+from .._operations.listeners import warn_of_stale_listeners
+from .._results import ALLOW_MASS_DELETE, Plan, Report
+from .._switches import Answer
+from .._tail import Tail, finish_deploy
+from .._target import Target
+from .._time import elapsed
+from .session import AllowDestroy, ask, open_target, show_plan
+from .shared import AsJson, ClusterId, Serial, print_findings, print_json
+
+app = typer.Typer()
+
+AllowMassDelete = Annotated[
+    bool, typer.Option(ALLOW_MASS_DELETE, help="Allow pruning many, or most, of a component's objects of one kind.")
+]
+
+
+@app.command()
+def plan(
+    cluster_id: ClusterId,
+    as_json: AsJson = False,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print it for a pull-request comment.")] = False,
+    detailed_exitcode: Annotated[
+        bool, typer.Option("--detailed-exitcode", help="Exit 2 if there are changes.")
+    ] = False,
+    serial: Serial = False,
+) -> None:
+    """Show what a deploy would change. Read-only. Exits 1 if no deploy could carry it out."""
+    if as_json and markdown:
+        raise typer.BadParameter("choose one of --json and --markdown")
+    with open_target(cluster_id) as target:
+        planned = _engine.plan(target, serial=serial)
+    print_findings(planned.warnings)
+    if as_json:
+        print_json(planned.to_dict())
+    else:
+        print(planned.to_markdown() if markdown else planned.to_text())
+    raise typer.Exit(1 if planned.is_impossible else 2 if detailed_exitcode and not planned.is_empty else 0)
+
+
+class _Questions:
+    """All are settled before the first change."""
+
+    def __init__(self, target: Target, *, is_whole: bool, as_json: bool) -> None:
+        self._target, self._is_whole, self._as_json = target, is_whole, as_json
+        self._has_operator = sys.stdin.isatty()
+        self.taint = self.smoke = False
+
+    def confirm(self, planned: Plan) -> bool:
+        switches = self._target.switches
+        show_plan(planned, as_json=self._as_json)
+        if switches.confirm == "no":
+            return False
+        if switches.confirm == "ask" and self._needs_consent(planned):
+            self._has_operator = True
+            if not ask("Continue?", "OSDC_CONFIRM"):
+                return False
+        if self._is_whole:
+            if not self._target.cluster.recycle_karpenter_nodes:
+                question = "Taint the runner nodes afterwards, so that new jobs get fresh ones?"
+                self.taint = self._optional(switches.taint_nodes or "ask", question, "OSDC_TAINT_NODES")
+            self.smoke = self._optional(switches.smoke, "Run the smoke tests afterwards?", "OSDC_SMOKE")
+        return True
+
+    def _needs_consent(self, planned: Plan) -> bool:
+        if self._is_whole:
+            return any(planned.changes.values()) or self._target.cluster.recycle_karpenter_nodes
+        # Part of a cluster deploys unasked, as existing pipelines expect, unless it changes infrastructure or prunes.
+        return bool(planned.survey and (planned.survey.changing_slots or any(planned.survey.doomed.values())))
+
+    def _optional(self, setting: Answer, question: str, variable: str) -> bool:
+        if setting != "ask":
+            return setting == "yes"
+        if self._has_operator:
+            with suppress(Cancelled):
+                return ask(question, variable)
+        print(f"{variable} is not set and there is no one to ask; taking it as no", file=sys.stderr)
+        return False
+
+
+def _deploy(
+    cluster_id: str,
+    only: Collection[str] | None,
+    as_json: bool,
+    environ: Mapping[str, str] = os.environ,
+    **options: bool,
+) -> None:
+    started, out = time.monotonic(), sys.stderr if as_json else sys.stdout
+    with open_target(cluster_id, as_json=as_json, environ=environ) as target:
+        questions = _Questions(target, is_whole=only is None, as_json=as_json)
+        report = _engine.deploy(target, confirm=questions.confirm, only=only, **options)
+        if any(change.namespace == names.RUNNER_NAMESPACE for each in report.changes.values() for change in each):
+            warn_of_stale_listeners(target)
+        count = sum(map(len, report.changes.values()))
+        print(f"Deployed {cluster_id} in {elapsed(time.monotonic() - started)}: {count or 'no'} changes", file=out)
+        tail = finish_deploy(target, taint=questions.taint, run_smoke=questions.smoke) if only is None else Tail()
+    for outcome in filter(None, (tail.nodes, tail.smoke and tail.smoke.output)):
+        print(outcome, file=out)
+    if as_json:
+        print_json(report.to_dict() | tail.to_dict())
+    raise typer.Exit(tail.smoke.exit_code if tail.smoke else 0)
+
+
+@app.command()
+def deploy(
+    cluster_id: ClusterId,
+    as_json: AsJson = False,
+    serial: Serial = False,
+    allow_destroy: AllowDestroy = False,
+    allow_mass_delete: AllowMassDelete = False,
+) -> None:
+    """Check, plan, confirm and apply everything; then recycle or taint the nodes, and smoke test."""
+    _deploy(cluster_id, None, as_json, serial=serial, allow_destroy=allow_destroy, allow_mass_delete=allow_mass_delete)
+
+
+@app.command()
+def deploy_base(
+    cluster_id: ClusterId,
+    as_json: AsJson = False,
+    serial: Serial = False,
+    allow_destroy: AllowDestroy = False,
+    allow_mass_delete: AllowMassDelete = False,
+) -> None:
+    """Deploy what every cluster gets."""
+    graph = Workspace.open().graph(cluster_id)
+    base = [module.name for module in graph.modules + graph.disabled if module.spec.base]
+    _deploy(cluster_id, base, as_json, serial=serial, allow_destroy=allow_destroy, allow_mass_delete=allow_mass_delete)
+
+
+@app.command()
+def deploy_module(
+    cluster_id: ClusterId,
+    module: str,
+    force: Annotated[str, typer.Argument(help="Any text: upgrade Helm releases even if unchanged.")] = "",
+    as_json: AsJson = False,
+    allow_destroy: AllowDestroy = False,
+    allow_mass_delete: AllowMassDelete = False,
+) -> None:
+    """Deploy one module."""
+    workspace = Workspace.open()
+    graph = workspace.graph(cluster_id)
+    if workspace.catalog.get(module) not in graph.modules + graph.disabled:
+        print(f"Module '{module}' is not enabled for {cluster_id}; nothing to do", file=sys.stderr)
+        if as_json:
+            print_json(Report(cluster_id, {}, 0).to_dict() | Tail().to_dict())
+        return
+    environ = {**os.environ, "HELM_FORCE_UPGRADE": "1"} if force else os.environ
+    _deploy(cluster_id, [module], as_json, environ, allow_destroy=allow_destroy, allow_mass_delete=allow_mass_delete)

@@ -1,0 +1,95 @@
+"""Commands that take something away: a module, a cluster, or a dead run's lock."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from osdc_config import BASE_SLOT
+
+from .. import _destroy, _removal, _state_locks
+from .._errors import Cancelled
+from .._results import Plan, Report
+from .._time import elapsed
+from .session import AllowDestroy, DryRun, confirmed, open_target, prompt, show_plan
+from .shared import AsJson, ClusterId, print_json
+
+app = typer.Typer()
+
+
+def _print(result: Plan | Report, done: str, *, as_json: bool) -> None:
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        print(result.to_text() if isinstance(result, Plan) else f"{done} in {elapsed(result.seconds)}")
+    raise typer.Exit(int(isinstance(result, Plan) and result.is_impossible))
+
+
+def _given(text: str) -> str:
+    if not text:
+        raise typer.BadParameter("it is empty")
+    return text
+
+
+@app.command()
+def remove_module(
+    cluster_id: ClusterId,
+    module: Annotated[str, typer.Argument(callback=_given)],
+    as_json: AsJson = False,
+    dry_run: DryRun = False,
+    allow_destroy: AllowDestroy = False,
+) -> None:
+    """Delete a module's releases and objects, and destroy its terraform."""
+
+    def confirm(planned: Plan) -> bool:
+        show_plan(planned, as_json=as_json)
+        return confirmed(target)
+
+    with open_target(cluster_id, as_json=as_json) as target:
+        result = (
+            _removal.plan_removal(target, module)
+            if dry_run
+            else _removal.remove_module(target, module, confirm=confirm, allow_destroy=allow_destroy)
+        )
+    _print(result, f"Removed {module} from {cluster_id}", as_json=as_json)
+
+
+@app.command()
+def destroy_cluster(cluster_id: ClusterId, as_json: AsJson = False, dry_run: DryRun = False) -> None:
+    """Destroy the cluster and all its terraform. Unattended: OSDC_CONFIRM=yes and OSDC_CONFIRM_BASE=destroy."""
+
+    def typed(words: str, unattended: str) -> bool:
+        return prompt(f"Type '{words}' to go on:", unattended) == words
+
+    def confirm(planned: Plan) -> bool:
+        show_plan(planned, as_json=as_json)
+        setting = target.switches.confirm
+        return (setting == "yes" or (setting == "ask" and typed(cluster_id, "OSDC_CONFIRM=yes"))) and (
+            target.switches.confirm_base or typed(f"destroy {cluster_id}", "OSDC_CONFIRM_BASE=destroy")
+        )
+
+    with open_target(cluster_id, as_json=as_json) as target:
+        result = _destroy.plan_destruction(target) if dry_run else _destroy.destroy_cluster(target, confirm=confirm)
+    _print(result, f"Destroyed {cluster_id}", as_json=as_json)
+
+
+@app.command()
+def force_unlock(
+    cluster_id: ClusterId,
+    slot: Annotated[str, typer.Argument(callback=_given, help="`base`, or a module with terraform.")],
+    lock_id: Annotated[str, typer.Argument(callback=_given)],
+    as_json: AsJson = False,
+) -> None:
+    """Release the lock that a dead run left on terraform state."""
+    if slot == "eks":
+        raise typer.BadParameter(f"the state of eks is in the slot '{BASE_SLOT}'")
+    with open_target(cluster_id) as target:
+        state = f"s3://{target.cluster.bucket}/{target.cluster.state_key(slot)}"
+        print(f"{state}: {_state_locks.find_state_lock(target, slot, lock_id).describe()}", file=sys.stderr)
+        if not confirmed(target, "Unlocking a live apply corrupts its state. Is that run dead?"):
+            raise Cancelled("cancelled; nothing was changed")
+        _state_locks.force_unlock(target, slot, lock_id)
+    if as_json:
+        print_json({"cluster": cluster_id, "slot": slot, "lock_id": lock_id})
+    else:
+        print(f"Unlocked {state}")
