@@ -139,7 +139,18 @@ class Kube:
             query = {"propagationPolicy": "Background"} | ({"gracePeriodSeconds": "0"} if now else {})
             self._read(path, f"{_subject(kind, name, namespace)}: delete", "DELETE", query)
 
-    def request(
+    def logs(self, pod: str, namespace: str, container: str, *, lines: int, previous: bool = False) -> str:
+        """The end of a container's log. Fails with status 400 if it has not run, or has no previous run."""
+        query = {"container": container, "tailLines": str(lines), "previous": str(previous).lower()}
+        path, subject = f"{self._path('v1', 'Pod', pod, namespace)}/log", f"{_subject('Pod', pod, namespace)}: logs"
+        return self._send("GET", path, subject, query=query).decode(errors="replace")
+
+    def request(self, method: str, path: str, subject: str, body: Any = None, **options: Any) -> Manifest:
+        """One call, with a `query` and a `content_type` if given. `subject` opens the message of any error."""
+        result: Manifest = json.loads(self._send(method, path, subject, body, **options))
+        return result
+
+    def _send(
         self,
         method: str,
         path: str,
@@ -148,8 +159,7 @@ class Kube:
         *,
         query: Mapping[str, str] | None = None,
         content_type: str = "application/json",
-    ) -> Manifest:
-        """One call. `subject` opens the message of any error."""
+    ) -> bytes:
         from kubernetes.client import ApiException
         from urllib3.exceptions import HTTPError
 
@@ -174,8 +184,7 @@ class Kube:
             is_status = data.startswith(b"{")
             reason = json.loads(data).get("message") if is_status else data[:300].decode(errors="replace").strip()
             raise KubeError(subject, response.status, reason)
-        result: Manifest = json.loads(data)
-        return result
+        return bytes(data)
 
     def _read(
         self, path: str, subject: str, method: str = "GET", query: Mapping[str, str] | None = None
