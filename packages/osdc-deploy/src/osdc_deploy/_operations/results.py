@@ -1,0 +1,59 @@
+"""What the operations have in common in their results. `str()` and `to_dict()` are two views of the same record."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, Protocol, get_args
+
+Status = Literal["changed", "skipped", "vanished", "failed"]
+
+
+class Result(Protocol):
+    def to_dict(self) -> dict[str, Any]: ...
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one object; in a dry run, what would. `vanished` means that it was deleted meanwhile."""
+
+    name: str
+    status: Status
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.status}" + (f" ({self.detail})" if self.detail else "")
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """One action, such as `taint`, on every object of a kind."""
+
+    action: str
+    kind: str
+    outcomes: Sequence[Outcome]
+    dry_run: bool = False
+
+    @property
+    def totals(self) -> dict[str, int]:
+        statuses = [outcome.status for outcome in self.outcomes]
+        return {status: statuses.count(status) for status in get_args(Status)} | {"total": len(statuses)}
+
+    @property
+    def problem(self) -> str | None:
+        """The failures, in one line."""
+        failed = [outcome for outcome in self.outcomes if outcome.status == "failed"]
+        if not failed:
+            return None
+        share = f"{len(failed)} of {len(self.outcomes)} {self.kind}s"
+        return f"could not {self.action} {share}; the first is {failed[0].name}: {failed[0].detail}"
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"outcomes": [asdict(outcome) for outcome in self.outcomes], "totals": self.totals}
+
+    def __str__(self) -> str:
+        totals = ", ".join(f"{count} {status}" for status, count in self.totals.items())
+        summary = f"{self.action.capitalize()} {self.kind}s{' (dry run)' if self.dry_run else ''}: {totals}"
+        return "\n".join([*(f"  {outcome}" for outcome in self.outcomes), summary])
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
