@@ -6,6 +6,7 @@ from ._errors import (
     AwsError,
     Cancelled,
     DeployError,
+    Incomplete,
     KubeError,
     LeaseError,
     Refused,
@@ -16,6 +17,9 @@ from ._errors import (
 from ._events import Event, Subscriber
 from ._export import generate_arc_runners, write_rendering
 from ._operation import exclusive, operation
+from ._operations.listeners import warn_of_stale_listeners
+from ._operations.recycle import recycle_nodes
+from ._operations.taint import taint_nodes, untaint_nodes
 from ._refresh import fetch_instance_facts, pull_charts
 from ._rendering import render
 from ._results import Consequence, Plan, Report
@@ -29,6 +33,7 @@ __all__ = [
     "Consequence",
     "DeployError",
     "Event",
+    "Incomplete",
     "KubeError",
     "LeaseError",
     "Plan",
@@ -51,7 +56,11 @@ __all__ = [
     "operation",
     "plan",
     "pull_charts",
+    "recycle_nodes",
     "render",
     "smoke",
+    "taint_nodes",
+    "untaint_nodes",
+    "warn_of_stale_listeners",
     "write_rendering",
 ]

@@ -8,6 +8,7 @@
     * RegistryError
     * LeaseError
     * Refused
+    * Incomplete
     * TimedOut
     * Cancelled
 """
@@ -19,6 +20,7 @@ from typing import TYPE_CHECKING
 from osdc_config import OsdcError
 
 if TYPE_CHECKING:
+    from ._operations.results import Result
     from ._results import Report
 
 
@@ -75,6 +77,14 @@ class LeaseError(DeployError):
 
 class Refused(DeployError):
     """A guard stopped the run before its first change."""
+
+
+class Incomplete(DeployError):
+    """An operation did only part of its work. `result` says which part."""
+
+    def __init__(self, message: str, result: "Result") -> None:
+        self.result = result
+        super().__init__(message)
 
 
 class TimedOut(DeployError):
