@@ -7,6 +7,7 @@ from ._errors import (
     AwsError,
     Cancelled,
     DeployError,
+    Incomplete,
     KubeError,
     LeaseError,
     Refused,
@@ -17,6 +18,9 @@ from ._errors import (
 from ._events import Event, Subscriber
 from ._export import generate_arc_runners, write_rendering
 from ._operation import exclusive, operation
+from ._operations.listeners import warn_of_stale_listeners
+from ._operations.recycle import recycle_nodes
+from ._operations.taint import taint_nodes, untaint_nodes
 from ._refresh import fetch_instance_facts, pull_charts
 from ._removal import plan_removal, remove_module
 from ._rendering import render
@@ -33,6 +37,7 @@ __all__ = [
     "Consequence",
     "DeployError",
     "Event",
+    "Incomplete",
     "KubeError",
     "LeaseError",
     "Plan",
@@ -63,7 +68,11 @@ __all__ = [
     "plan_removal",
     "pull_charts",
     "remove_module",
+    "recycle_nodes",
     "render",
     "smoke",
+    "taint_nodes",
+    "untaint_nodes",
+    "warn_of_stale_listeners",
     "write_rendering",
 ]

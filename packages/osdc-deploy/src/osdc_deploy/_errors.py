@@ -8,6 +8,7 @@
     * RegistryError
     * LeaseError
     * Refused
+    * Incomplete
     * TimedOut
     * Cancelled
 """
@@ -20,6 +21,7 @@ from osdc_config import OsdcError
 
 if TYPE_CHECKING:
     from ._results import Plan, Report
+    from ._operations.results import Result
 
 
 class DeployError(OsdcError):
@@ -78,6 +80,14 @@ class Refused(DeployError):
 
     def __init__(self, message: str, plan: "Plan | None" = None) -> None:
         self.plan = plan
+        super().__init__(message)
+
+
+class Incomplete(DeployError):
+    """An operation did only part of its work. `result` says which part."""
+
+    def __init__(self, message: str, result: "Result") -> None:
+        self.result = result
         super().__init__(message)
 
 
