@@ -37,6 +37,7 @@ class Component:
                 "version": release.chart.version,
                 "values": release.values,
             }
+            | ({"only_with_secret": f"{secret.namespace}/{secret.name}"} if (secret := release.only_with) else {})
             for release in self.releases
         ]
         return {"name": self.name, "objects": self.objects, "releases": releases}

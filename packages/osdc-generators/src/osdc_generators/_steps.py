@@ -55,6 +55,8 @@ class HelmRelease:
     """A release, installed with wait.
 
     `adopt` takes over objects that exist without Helm's ownership marks. Further `attempts` follow 30 s apart.
+    While the Secret `only_with` does not exist, the release is skipped with a warning, and left alone if installed.
+    With `spans_fleet`, the wait accepts as many unready DaemonSet pods as `maxUnavailable` does.
     """
 
     name: str
@@ -65,6 +67,8 @@ class HelmRelease:
     history: int = 3
     adopt: bool = False
     attempts: int = 1
+    only_with: "OperatorSecret | None" = None
+    spans_fleet: bool = False
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,8 @@ def upgrade(processes: Processes, helm: Path, kubeconfig: Path, release: HelmRel
         "--values=-",
         # With no values given, Helm would carry the previous ones over.
         "--reset-values",
-        "--wait",
+        # The default waits for every pod of a DaemonSet, and in a busy fleet some node is always booting.
+        "--wait=legacy" if release.spans_fleet else "--wait",
         # The default client limits throttle a chart with many objects.
         "--burst-limit=10000",
         "--qps=500",

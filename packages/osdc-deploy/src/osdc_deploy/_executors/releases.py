@@ -10,11 +10,14 @@ from .._adapters import helm
 from .._errors import DeployError, ToolError
 from .objects import changed_fields, summarise
 from .run import Run
+from .secrets import is_withheld
 
 _KIND = "HelmRelease"
 
 
 def _change(run: Run, release: HelmRelease) -> Change | None:
+    if is_withheld(run, release):
+        return None
     live = helm.installed_release(run.kube, release.name, release.namespace) if run.target.exists() else None
     if live is None:
         return Change("create", _KIND, release.name, release.namespace)

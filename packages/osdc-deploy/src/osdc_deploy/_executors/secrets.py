@@ -3,7 +3,7 @@
 import secrets
 import string
 
-from osdc_generators import Change, GeneratedSecret, OperatorSecret, kube, names
+from osdc_generators import Change, GeneratedSecret, HelmRelease, OperatorSecret, kube, names
 
 from .._errors import DeployError
 from .._results import Consequence
@@ -27,6 +27,21 @@ def diff_secret(run: Run, secret: OperatorSecret) -> None:
 def require_secret(run: Run, secret: OperatorSecret) -> None:
     if problem := _secret_problem(run, secret):
         raise DeployError(f"{problem}, then deploy again")
+
+
+def is_withheld(run: Run, release: HelmRelease) -> bool:
+    """Whether the release waits for its Secret, which is then reported. One that lacks a key is a mistake."""
+    secret = release.only_with
+    if secret is None:
+        return False
+    if run.target.exists() and run.kube.get("v1", "Secret", secret.name, secret.namespace):
+        (require_secret if run.is_applying else diff_secret)(run, secret)
+        return False
+    message = f"release {release.name} is SKIPPED: {_secret_problem(run, secret)}, then deploy {run.module.name} again"
+    if run.is_applying:
+        run.warn(message)
+    run.consequences.append(Consequence("skipped-release", message))
+    return True
 
 
 def _is_missing(run: Run, secret: GeneratedSecret) -> bool:

@@ -59,7 +59,7 @@ class World:
         yield from self._definitions(existing).values()
         if (existing / "objects.yaml").is_file():
             yield from parse_documents((existing / "objects.yaml").read_bytes(), existing / "objects.yaml")
-        for step in component.steps:
+        for step in (*component.steps, *(release.only_with for release in component.releases)):
             if isinstance(step, OperatorSecret):
                 dummies = dict.fromkeys(step.key_sets[0], "rehearsal")
                 yield kube.manifest("v1", "Namespace", step.namespace)
