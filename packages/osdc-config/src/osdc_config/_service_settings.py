@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from ._model import Model
-from ._types import BucketPrefix, Count, DnsLabel, Image, OptionalUrl, Positive, Quantity, Url, matching
+from ._types import BucketPrefix, Count, DnsLabel, Image, LabelValue, OptionalUrl, Positive, Quantity, Url, matching
 
 _Port = Annotated[Positive, Field(le=65535)]
 
@@ -53,6 +53,9 @@ class MonitoringSettings(Model):
     namespace: DnsLabel = "monitoring"
     grafana_cloud_url: OptionalUrl = ""
     grafana_cloud_read_url: OptionalUrl = ""
+    alert_labels: dict[Annotated[str, matching(r"[A-Za-z]\w*", "a Prometheus label name")], LabelValue] = Field(
+        default_factory=dict
+    )
 
 
 class LoggingSettings(Model):
