@@ -4,6 +4,7 @@
 """
 
 from . import kube, names
+from ._alloy import alloy_steps, check_push_url
 from ._blueprint import Blueprint, owned_by
 from ._buildkit import BuildKit, buildkit_warnings, generate_buildkit
 from ._context import Context
@@ -77,8 +78,10 @@ __all__ = [
     "TaintRemover",
     "TerraformRoot",
     "Unknown",
+    "alloy_steps",
     "blaming",
     "buildkit_warnings",
+    "check_push_url",
     "gate_objects",
     "generate_buildkit",
     "generate_nodepools",
