@@ -1,0 +1,2 @@
+description: Node journals and Kubernetes events, sent to Grafana Cloud Loki
+requires: []

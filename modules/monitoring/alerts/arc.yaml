@@ -1,0 +1,13 @@
+name: arc
+rules:
+  - alert: ARCListenerStall
+    # Assigned jobs include the running ones, so without the last line one long job would fire it.
+    expr: |
+      gha_assigned_jobs{$cluster} > 0
+      and changes(gha_assigned_jobs{$cluster}[10m]) == 0
+      unless gha_running_jobs{$cluster} >= gha_assigned_jobs{$cluster}
+    for: 15m
+    labels: {severity: critical}
+    annotations:
+      summary: Jobs for {{ $labels.name }} are waiting, and its queue has not moved
+      description: Look for Pending pods in arc-runners. If there are none, read the log of {{ $labels.pod }}, then delete that pod.

@@ -1,0 +1,2 @@
+description: Metrics and alert rules, sent to Grafana Cloud Mimir
+requires: []

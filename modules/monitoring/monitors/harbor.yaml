@@ -1,0 +1,13 @@
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: harbor
+spec:
+  namespaceSelector:
+    matchNames: [harbor-system]
+  selector:
+    matchLabels:
+      app: harbor
+  endpoints:
+    - port: http-metrics
+      interval: 60s

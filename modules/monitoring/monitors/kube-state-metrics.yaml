@@ -1,0 +1,22 @@
+# What it exports at all is in helm/kube-prometheus-stack.yaml.
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: kube-state-metrics
+spec:
+  jobLabel: app.kubernetes.io/name
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: kube-state-metrics
+  endpoints:
+    - port: http
+      interval: 60s
+      # Otherwise `namespace` and `pod` would be the exporter's own.
+      honorLabels: true
+      metricRelabelings:
+        - action: drop
+          sourceLabels: [__name__]
+          regex: kube_node_status_addresses
+        - action: drop
+          sourceLabels: [__name__, reason]
+          regex: kube_pod_container_status_(last_)?terminated_reason;Completed|kube_pod_status_reason;(Shutdown|NodeAffinity)

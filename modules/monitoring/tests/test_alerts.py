@@ -1,0 +1,291 @@
+"""promtool evaluates the rules on series that have first been through all our filters."""
+
+import json
+import re
+import subprocess
+from typing import NamedTuple
+
+import pytest
+
+from osdc_generators import render
+from support import only
+from support.observability import alloy_config, alloy_rules, endpoints, monitors, relabelled
+from support.programs import debian_program
+
+CLUSTER = "example-ci-production"
+STATE = "kube-state-metrics"
+
+
+class Series(NamedTuple):
+    """As a monitor's target exports it; `values` is promtool's notation, one a minute."""
+
+    monitor: str
+    name: str
+    values: str
+    labels: dict
+
+
+def series(monitor, name, values, **labels):
+    return Series(monitor, name, values, labels)
+
+
+def listener(assigned, running):
+    return [
+        series("arc-listeners", "gha_assigned_jobs", assigned, job="arc"),
+        series("arc-listeners", "gha_running_jobs", running, job="arc"),
+    ]
+
+
+def ready(values):
+    return [series(STATE, "kube_node_status_condition", values, node="n", condition="Ready", status="true")]
+
+
+def restarts(values, namespace, pod):
+    return [series(STATE, "kube_pod_container_status_restarts_total", values, namespace=namespace, pod=pod)]
+
+
+def claims(claimed, joined=None):
+    nodes = [series("karpenter", "karpenter_nodes_created_total", joined)] if joined else []
+    return [series("karpenter", "karpenter_nodeclaims_created_total", claimed), *nodes]
+
+
+def gpu(field, values, **labels):
+    return [series("dcgm-exporter", f"DCGM_FI_DEV_{field}", values, Hostname="n", gpu="0", UUID="GPU-1", **labels)]
+
+
+def cycles(status):
+    return [series("node-compactor", "node_compactor_reconcile_cycles_total", "0+3x30", status=status)]
+
+
+def jobs(namespace, name, *outcomes):
+    """Retained Jobs, oldest first."""
+    found = []
+    for number, outcome in enumerate(outcomes, 1):
+        labels = {"namespace": namespace, "job_name": f"{name}-{number}"}
+        facts = {"start_time": number * 10, "failed": int(outcome == "failed")}
+        if outcome == "succeeded":
+            facts["completion_time"] = number * 10 + 5
+        found += [series(STATE, f"kube_job_status_{fact}", f"{value}x30", **labels) for fact, value in facts.items()]
+    return found
+
+
+def recovery_jobs(*outcomes):
+    return jobs("harbor-system", "harbor-cache-recovery", *outcomes)
+
+
+def zombie_jobs(*outcomes):
+    return jobs("arc-runners", "zombie-cleanup", *outcomes)
+
+
+def terminated(reason):
+    labels = {"namespace": "harbor-system", "pod": "harbor-cache-recovery-1-a", "reason": reason}
+    return [series(STATE, "kube_pod_container_status_terminated_reason", "1x70", **labels)]
+
+
+def schedule(succeeded, scheduled, due):
+    labels = {"namespace": "harbor-system", "cronjob": "harbor-cache-recovery"}
+    times = {"status_last_successful": succeeded, "status_last_schedule": scheduled, "next_schedule": due}
+    return [series(STATE, f"kube_cronjob_{name}_time", f"{value}x45", **labels) for name, value in times.items()]
+
+
+def unavailable(values):
+    labels = {"namespace": "kube-system", "daemonset": "node-local-dns"}
+    return [series(STATE, "kube_daemonset_status_number_unavailable", values, **labels)]
+
+
+def conntrack(entries):
+    return [
+        series("node-exporter", "node_nf_conntrack_entries", f"{entries}x30", node="n"),
+        series("node-exporter", "node_nf_conntrack_entries_limit", "100x30", node="n"),
+    ]
+
+
+def setup_errors(values):
+    return [series("nodelocaldns", "coredns_nodecache_setup_errors_total", values, errortype="iptables")]
+
+
+def harbor_up(values):
+    return [series("harbor", "up", values, job="harbor-core")]
+
+
+def skipped(values):
+    return [series("pushgateway", "zombie_cleanup_pods_skipped", values, job="zombie-cleanup")]
+
+
+# Alert: (minute, series) pairs at which it fires, and the nearest ones at which it must not.
+CASES = {
+    "ARCListenerStall": (
+        [(15, listener("3x30", "1x30"))],
+        [(14, listener("3x30", "1x30")), (25, listener("3x30", "3x30")), (25, listener("3+1x30", "1x30"))],
+    ),
+    "NodeNotReady": ([(5, ready("0x9"))], [(4, ready("0x9")), (5, ready("1x9"))]),
+    "ControlPlaneCrashLoop": (
+        [(25, restarts("0+1x30", namespace, "p")) for namespace in ("karpenter", "arc-systems", "logging")],
+        [(25, restarts("0 1 2 3 4x30", "karpenter", "p")), (25, restarts("0+1x30", "kube-system", "node-local-dns-a"))],
+    ),
+    "HarborDown": ([(5, harbor_up("0x9"))], [(5, harbor_up("0 0 1 0x9"))]),
+    "KarpenterNodeClaimNotReady": (
+        [(20, claims("0+1x30", "7x30")), (20, claims("0+1x30"))],
+        [(20, claims("0+1x30", "0+1x30")), (20, claims("7x30", "7x30"))],
+    ),
+    "GPUDoublebitECCError": (
+        [
+            (8, gpu("ECC_DBE_VOL_TOTAL", "0x5 1x9")),
+            # The error ends the job, and with it the series.
+            (8, gpu("ECC_DBE_VOL_TOTAL", "0x5 stale", pod="job") + gpu("ECC_DBE_VOL_TOTAL", "_x6 1x9")),
+        ],
+        [(8, gpu("ECC_DBE_VOL_TOTAL", "1x15"))],
+    ),
+    "GPUXIDCriticalError": (
+        [(1, gpu("XID_ERRORS", f"{xid}x3")) for xid in (48, 79, 94, 95)],
+        [(1, gpu("XID_ERRORS", "43x3"))],
+    ),
+    "GPURowRemapFailure": ([(1, gpu("ROW_REMAP_FAILURE", "1x3"))], [(1, gpu("ROW_REMAP_FAILURE", "0x3"))]),
+    "GPUTemperatureCritical": ([(5, gpu("GPU_TEMP", "96x9"))], [(5, gpu("GPU_TEMP", "95x9"))]),
+    "NodeCompactorReconcileErrors": ([(16, cycles("error"))], [(14, cycles("error")), (16, cycles("success"))]),
+    "ZombieCleanupCapReached": ([(5, skipped("1x9"))], [(5, skipped("0x9"))]),
+    "ZombieCleanupFailing": ([(15, zombie_jobs("succeeded", "failed"))], [(15, zombie_jobs("failed", "succeeded"))]),
+    "HarborCacheRecoveryFailing": (
+        [(15, recovery_jobs("succeeded", "failed", "running")), (15, recovery_jobs("failed"))],
+        [(15, recovery_jobs("failed", "succeeded")), (15, recovery_jobs("succeeded", "running"))],
+    ),
+    "HarborCacheRecoveryOOM": (
+        [(10, terminated("OOMKilled"))],
+        [(10, terminated("Error")), (65, terminated("OOMKilled"))],
+    ),
+    "HarborCacheRecoveryStale": (
+        [(40, schedule(60, 2300, 2600)), (40, schedule(60, 0, 300))],
+        [(30, schedule(60, 0, 300)), (40, schedule(60, 0, 3600))],
+    ),
+    "NodeLocalDNSSetupErrors": ([(7, setup_errors("0+1x9"))], [(7, setup_errors("2x9"))]),
+    "NodeLocalDNSPodRestarting": (
+        [(12, restarts("0 1x20", "kube-system", "node-local-dns-a"))],
+        [(12, restarts("0 1x20", "kube-system", "bin-pack-scheduler-a"))],
+    ),
+    "NodeLocalDNSDaemonSetDegraded": ([(15, unavailable("1x20"))], [(15, unavailable("1x5 0 1x20"))]),
+    "NodeConntrackHighWarn": ([(5, conntrack(81))], [(5, conntrack(80))]),
+    "NodeConntrackHighCritical": ([(2, conntrack(96))], [(2, conntrack(95))]),
+    "NodeConntrackMetricMissing": ([(10, [])], [(9, []), (10, conntrack(1))]),
+}
+
+
+def used_by(alert):
+    return [each for cases in CASES[alert] for _, inputs in cases for each in inputs]
+
+
+def notation(labels):
+    return "{" + ", ".join(f"{name}={json.dumps(value)}" for name, value in labels.items()) + "}"
+
+
+@pytest.fixture(scope="module")
+def monitoring(platform):
+    return render(platform, "production").component("monitoring")
+
+
+@pytest.fixture(scope="module")
+def groups(monitoring):
+    return [only(item["spec"]["groups"]) for item in monitoring.objects if item["kind"] == "PrometheusRule"]
+
+
+def is_exported(monitoring, each):
+    if each.monitor == STATE:
+        values = monitoring.releases[0].values[STATE]
+        is_collected = f"{each.name.split('_')[1]}s" in values["collectors"]
+        return is_collected and any(re.search(pattern, each.name) for pattern in values["metricAllowlist"])
+    if each.monitor == "dcgm-exporter":
+        fields = only(item for item in monitoring.objects if "custom-metrics.csv" in item.get("data", ()))
+        return f"\n{each.name}," in fields["data"]["custom-metrics.csv"]
+    return True
+
+
+def arriving(monitoring, inputs):
+    """The labels with which each series reaches Mimir, or None: after its exporter, its monitor and Alloy."""
+    arrived = dict.fromkeys(map(repr, inputs))
+    for name, monitor in monitors(monitoring).items():
+        own = [each for each in inputs if each.monitor == name and is_exported(monitoring, each)]
+        if not own:
+            continue
+        endpoint = endpoints(monitor)[-1]
+        target = {"namespace": only(monitor["spec"].get("namespaceSelector", {}).get("matchNames", ["monitoring"]))}
+        scraped = [
+            {"__name__": each.name} | (target | each.labels if endpoint.get("honorLabels") else each.labels | target)
+            for each in own
+        ]
+        rules = [
+            {key.replace("sourceLabels", "source_labels"): value for key, value in rule.items()}
+            for rule in endpoint.get("metricRelabelings", ())
+        ]
+        rules += alloy_rules(alloy_config(monitoring, "alloy"))
+        arrived |= zip(map(repr, own), relabelled(rules, scraped), strict=True)
+    return arrived
+
+
+@pytest.fixture(scope="module")
+def arrived(monitoring):
+    return arriving(monitoring, [each for alert in CASES for each in used_by(alert)])
+
+
+def test_no_alert_needs_a_metric_that_our_filters_drop(groups, arrived):
+    rules = {rule["alert"]: rule for group in groups for rule in group["rules"]}
+    assert rules.keys() == CASES.keys()
+    for alert, rule in rules.items():
+        assert [each for each in used_by(alert) if arrived[repr(each)] is None] == []
+        assert set(re.findall(r"(\w+)\{", rule["expr"])) <= {each.name for each in used_by(alert)}
+
+
+def test_the_filters_do_drop_what_is_costly(monitoring):
+    costly = [
+        *restarts("", "arc-runners", "job"),
+        *restarts("", "kube-system", "aws-node-a"),
+        *terminated("Completed"),
+        series(STATE, "kube_pod_status_reason", "", reason="Shutdown"),
+        series(STATE, "kube_pod_status_phase", ""),
+        series(STATE, "kube_persistentvolumeclaim_info", ""),
+        series(STATE, "kube_node_created", ""),
+        series(STATE, "kube_node_status_addresses", ""),
+        series("node-exporter", "node_cpu_seconds_total", ""),
+        series("arc-listeners", "gha_job_startup_duration_seconds_bucket", ""),
+        series("harbor", "go_goroutines", ""),
+    ]
+    assert [each for each, labels in arriving(monitoring, costly).items() if labels] == []
+
+
+def test_every_selector_is_confined_to_the_cluster(groups):
+    for rule in (rule for group in groups for rule in group["rules"]):
+        selectors = re.findall(r"\b(?:up|[A-Za-z]+_\w+_\w+)\b(\{[^}]*\})?", rule["expr"])
+        assert selectors
+        assert all(f'cluster="{CLUSTER}"' in selector for selector in selectors), rule["alert"]
+
+
+@pytest.mark.parametrize("alert", CASES)
+def test_an_alert_fires_when_it_should_and_only_for_its_own_cluster(alert, groups, arrived, tmp_path):
+    def case(minute, inputs, *, fires, cluster=CLUSTER):
+        firing = f'ALERTS{{alertname="{alert}", alertstate="firing", cluster="{CLUSTER}", team="ci", severity=~".+"}}'
+        return {
+            "name": f"minute {minute} of {inputs} in {cluster}",
+            "interval": "1m",
+            "input_series": [
+                {"series": notation(arrived[repr(each)] | {"cluster": cluster}), "values": each.values}
+                for each in inputs
+            ],
+            "promql_expr_test": [
+                {
+                    "expr": f"count({firing}) or vector(0)",
+                    "eval_time": f"{minute}m",
+                    "exp_samples": [{"labels": "{}", "value": int(fires)}],
+                }
+            ],
+        }
+
+    firing, quiet = CASES[alert]
+    tests = [case(*each, fires=True) for each in firing] + [case(*each, fires=False) for each in quiet]
+    if alert == "NodeConntrackMetricMissing":
+        tests.append(case(10, conntrack(1), fires=True, cluster="neighbour"))
+    else:
+        tests.append(case(*firing[0], fires=False, cluster="neighbour"))
+    rule = only(rule for group in groups for rule in group["rules"] if rule["alert"] == alert)
+    (tmp_path / "rules.yaml").write_text(json.dumps({"groups": [{"name": "alone", "rules": [rule]}]}))
+    (tmp_path / "tests.yaml").write_text(json.dumps({"rule_files": ["rules.yaml"], "tests": tests}))
+    command = [debian_program("promtool", "prometheus"), "test", "rules", tmp_path / "tests.yaml"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
