@@ -21,6 +21,12 @@ defaults:
       m7gd.16xlarge: 4
   hf_cache:
     bucket_prefix: example-hf-models-
+  monitoring:
+    grafana_cloud_url: https://metrics.example.com/api/prom/push
+    alert_labels:
+      team: ci
+  logging:
+    grafana_cloud_loki_url: https://logs.example.com/loki/api/v1/push
 
 clusters:
   demo:
@@ -128,3 +134,5 @@ clusters:
       - arc-runners-b200
       - keda
       - buildkit
+      - monitoring
+      - logging
