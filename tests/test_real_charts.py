@@ -4,6 +4,7 @@ These run where the real charts are at hand: in the chart cache (`osdc charts pu
 """
 
 import copy
+import hashlib
 import json
 import os
 import re
@@ -12,10 +13,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
+from ruamel.yaml import YAML
 
 from osdc_config import Workspace
 from osdc_deploy import Target, render
-from support import FLEET_MODULES, GITHUB, REPOSITORY, consumer
+from support import FLEET_MODULES, GITHUB, REPOSITORY, consumer, only
+from support.observability import monitors, targets
 
 # Release: the values that we set although they change nothing. docs/charts.md says why.
 EXCEPTIONS = {}
@@ -28,10 +31,11 @@ NOISE = re.compile(
 
 
 def _examples():
-    """One release of each chart with values; for scale sets, one that has a limit."""
+    """Each release that has values; of the scale sets only one, which has a limit."""
     releases = [release for each in render(Workspace(REPOSITORY), "production").components for release in each.releases]
-    releases.sort(key=lambda release: "maxRunners" in release.values)
-    return list({release.chart.name: release for release in releases if release.values}.values())
+    scale_sets = [release for release in releases if release.chart.name == "gha-runner-scale-set"]
+    limited = next(release for release in reversed(scale_sets) if "maxRunners" in release.values)
+    return [release for release in releases if release.values and release not in scale_sets] + [limited]
 
 
 def _leaves(value, path=()):
@@ -47,33 +51,44 @@ def _changed(values, path):
     for key in path[:-1]:
         parent = parent[key]
     old = parent[path[-1]]
-    parent[path[-1]] = (not old) if isinstance(old, bool) else old + ("1" if isinstance(old, str) else 1)
+    if isinstance(old, bool):
+        parent[path[-1]] = not old
+    else:
+        parent[path[-1]] = {"added": "x"} if old == {} else old + ("1" if isinstance(old, str) else 1)
     return changed
 
 
-def unread_values(platform, release):
+def _values(release):
+    return json.loads(re.sub("<known after deploy[^>]*>", "live", json.dumps(release.values)))
+
+
+def templater(platform, release):
+    """A function from values to the finished `helm template` of the release's real chart."""
     with Target(platform, "production") as target:
         chart, helm = target.charts.at_hand(release.chart), target.tools.path("helm")
     if chart is None:
         pytest.skip(f"the chart {release.chart.name} {release.chart.version} is not at hand; run `osdc charts pull`")
+    command = [helm, "template", release.name, chart, "-n", release.namespace, "--kube-version=1.35.0", "--values=-"]
+    return lambda values, *options: subprocess.run(
+        [*command, *options], input=json.dumps(values), capture_output=True, text=True, env=os.environ
+    )
+
+
+def chart_objects(platform, release):
+    result = templater(platform, release)(_values(release))
+    assert result.returncode == 0, result.stderr
+    objects = [item for item in YAML(typ="safe").load_all(result.stdout) if item]
+    return [item | {"metadata": {"namespace": release.namespace} | item["metadata"]} for item in objects]
+
+
+def unread_values(platform, release):
+    template = templater(platform, release)
 
     def output(values):
-        command = [
-            helm,
-            "template",
-            release.name,
-            chart,
-            "-n",
-            release.namespace,
-            "--kube-version=1.35.0",
-            "--values=-",
-        ]
-        result = subprocess.run(command, input=json.dumps(values), capture_output=True, text=True, env=os.environ)
-        return result.returncode, NOISE.sub("", result.stdout)
+        result = template(values, "--include-crds")
+        return result.returncode, hashlib.sha256(NOISE.sub("", result.stdout).encode()).digest()
 
-    values = json.loads(re.sub("<known after deploy[^>]*>", "live", json.dumps(release.values))) | {
-        "noChartReadsThis": "x"
-    }
+    values = _values(release) | {"noChartReadsThis": "x"}
     baseline, paths = output(values), list(_leaves(values))
     assert baseline[0] == 0
     with ThreadPoolExecutor(2) as pool:
@@ -83,7 +98,7 @@ def unread_values(platform, release):
     return unread - {"noChartReadsThis"}
 
 
-@pytest.mark.parametrize("release", _examples(), ids=lambda release: release.chart.name)
+@pytest.mark.parametrize("release", _examples(), ids=lambda release: release.name)
 def test_the_chart_reads_every_value(platform, release):
     assert unread_values(platform, release) == EXCEPTIONS.get(release.name, set())
 
@@ -93,3 +108,56 @@ def test_the_forks_values_are_read_by_the_chart_that_it_is_based_on(platform, tm
     fork = render(consumer(tmp_path, **settings), "demo").component("arc-runners").releases[0]
     stock = render(platform, "demo").component("arc-runners").releases[0]
     assert unread_values(platform, replace(fork, chart=stock.chart)) == set()
+
+
+# Monitor: the release that brings its targets, and their names.
+CHART_TARGETS = {
+    "arc-controller": ("arc", ["arc-gha-rs-controller"]),
+    "harbor": ("harbor", ["harbor-core", "harbor-exporter", "harbor-jobservice", "harbor-registry"]),
+    "karpenter": ("karpenter", ["karpenter"]),
+    "keda": ("keda", ["keda-operator"]),
+    "kube-state-metrics": ("kube-prometheus-stack", ["kube-prometheus-stack-kube-state-metrics"]),
+    "node-exporter": ("kube-prometheus-stack", ["kube-prometheus-stack-prometheus-node-exporter"]),
+    "pushgateway": ("prometheus-pushgateway", ["prometheus-pushgateway"]),
+}
+# Kubernetes, EKS and ARC's controller create these targets, so only smoke tests can look for them.
+LIVE_TARGETS = {"apiserver", "coredns", "arc-listeners"}
+
+
+@pytest.fixture(scope="module")
+def production(platform):
+    return render(platform, "production")
+
+
+def release_named(rendering, name):
+    return only(release for each in rendering.components for release in each.releases if release.name == name)
+
+
+def test_every_monitor_has_a_target_of_ours_or_one_that_is_listed_here(production):
+    ours = [item for component in production.components for item in component.objects]
+    found = {name: targets(monitor, ours) for name, monitor in monitors(production.component("monitoring")).items()}
+    not_listed = {"pypi-cache"} - set(production.blueprint.cluster.modules)
+    assert {name for name, each in found.items() if not each} == CHART_TARGETS.keys() | LIVE_TARGETS | not_listed
+
+
+@pytest.mark.parametrize("name", CHART_TARGETS)
+def test_a_monitors_selector_and_port_match_what_the_chart_renders(platform, production, name):
+    release, expected = CHART_TARGETS[name]
+    objects = chart_objects(platform, release_named(production, release))
+    assert targets(monitors(production.component("monitoring"))[name], objects) == expected
+
+
+def test_the_stack_brings_no_monitor_or_rule_that_would_escape_our_filters_and_tests(platform, production):
+    objects = chart_objects(platform, release_named(production, "kube-prometheus-stack"))
+    assert objects
+    assert [item["metadata"]["name"] for item in objects if item["apiVersion"].startswith("monitoring.")] == []
+
+
+def test_the_alloy_releases_share_no_object(platform, production):
+    names = [
+        (item["kind"], item["metadata"]["name"])
+        for release in ("alloy", "alloy-logging", "alloy-events")
+        for item in chart_objects(platform, release_named(production, release))
+    ]
+    assert len(set(names)) == len(names)
+    assert [name for kind, name in names if kind == "ClusterRole"] == ["alloy"]
