@@ -65,6 +65,7 @@ def test_exporters_are_ready(namespace):
     assert_objects_live([kube.manifest("apps/v1", kind, name, namespace) for kind, name in workloads])
 
 
+@pytest.mark.needs("containers")
 def test_dcgm_is_not_crashing_across_the_fleet(namespace):
     """One or two are faulty GPUs, which is what it is there to find."""
     pods = run_kubectl(["get", "pods", "--selector=app.kubernetes.io/name=dcgm-exporter"], namespace)["items"]
