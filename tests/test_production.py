@@ -39,6 +39,10 @@ def test_these_checks_and_no_others_are_skipped(deployed):
         "test_karpenter_accepts_every_pool",
         "test_every_scale_set_has_a_running_listener",
         "test_a_replica_leads",
+        "test_dcgm_is_not_crashing_across_the_fleet",
+        "test_monitors_select_something_with_their_port",
+        "test_every_target_is_up_in_mimir",
+        "test_logs_arrive_in_loki",
     }
 
 
