@@ -1,16 +1,16 @@
-import json
 from dataclasses import replace
 
 import pytest
 
 from osdc_generators import Objects, kube
 from osdc_smoke import (
+    account_may,
     assert_deployed,
     assert_logs_fresh_in_loki,
     assert_objects_live,
     fetch_grafana_cloud_credentials,
     loki_read_url,
-    run_kubectl,
+    read_secret,
 )
 
 
@@ -18,8 +18,7 @@ from osdc_smoke import (
 def namespace(cluster):
     """Of a cluster where Alloy should be running."""
     namespace = cluster.logging.namespace
-    lookup = ["get", "secret", "grafana-cloud-credentials", "--ignore-not-found", "--output=name"]
-    if not run_kubectl(lookup, namespace, json_output=False):
+    if read_secret("grafana-cloud-credentials", namespace) is None:
         pytest.skip(f"NO LOGS ARE SENT: Secret {namespace}/grafana-cloud-credentials does not exist")
     return namespace
 
@@ -37,16 +36,9 @@ def test_both_collectors_are_ready(component, namespace, all_helm_releases):
 
 
 def test_the_collectors_may_read_events_and_no_secret(namespace):
-    def may_list(account, resource):
-        attributes = {"verb": "list", "resource": resource}
-        spec = {"user": f"system:serviceaccount:{namespace}:{account}", "resourceAttributes": attributes}
-        review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec}
-        answer = run_kubectl(["create", "--validate=false", "--filename=-"], stdin=json.dumps(review))
-        return answer["status"]["allowed"]
-
-    assert may_list("alloy-events", "events")
-    assert not may_list("alloy-events", "secrets")
-    assert not may_list("alloy-logging", "secrets")
+    assert account_may("alloy-events", namespace, "watch", "events")
+    assert not account_may("alloy-events", namespace, "list", "secrets")
+    assert not account_may("alloy-logging", namespace, "list", "secrets")
 
 
 @pytest.mark.needs("containers")

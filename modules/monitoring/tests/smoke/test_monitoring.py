@@ -9,6 +9,7 @@ from osdc_smoke import (
     assert_objects_live,
     fetch_grafana_cloud_credentials,
     mimir_read_url,
+    read_secret,
     run_kubectl,
 )
 
@@ -38,8 +39,7 @@ def namespace(cluster):
 
 @pytest.fixture
 def credentials_exist(namespace):
-    lookup = ["get", "secret", "grafana-cloud-credentials", "--ignore-not-found", "--output=name"]
-    if not run_kubectl(lookup, namespace, json_output=False):
+    if read_secret("grafana-cloud-credentials", namespace) is None:
         pytest.skip(f"NO METRICS ARE SENT, NO ALERT CAN FIRE: Secret {namespace}/grafana-cloud-credentials is missing")
 
 
