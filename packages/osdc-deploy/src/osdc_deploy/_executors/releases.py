@@ -15,6 +15,7 @@ from .._errors import ToolError
 from .._inventory import RELEASE
 from . import objects
 from .run import Run
+from .secrets import is_withheld
 
 _RETRY_SECONDS = 30
 # These end, and are then cleaned up.
@@ -66,6 +67,8 @@ def _drift(run: Run, live: InstalledRelease) -> list[Change]:
 
 
 def _changes(run: Run, release: HelmRelease) -> list[Change]:
+    if is_withheld(run, release):
+        return []
     live = run.installed_release(release.name, release.namespace)
     changes: list[Change | None] = []
     if _has_other_chart(release, live) and run.target.exists():
@@ -110,6 +113,8 @@ def _upgrade(run: Run, release: HelmRelease) -> None:
 
 
 def apply(run: Run, release: HelmRelease) -> None:
+    if is_withheld(run, release):
+        return
     live = run.installed_release(release.name, release.namespace)
     if change := _upgrade_needed(run, release, live):
         if _has_other_chart(release, live):
