@@ -62,6 +62,22 @@ def workload(
     return manifest("apps/v1", kind, name, namespace, labels=labels, spec=spec)
 
 
+def cron_job(name: str, namespace: str, schedule: str, container: Manifest) -> Manifest:
+    """A chore on the base nodes, under the account of its own name. A failed run is left to the next one."""
+    labels = {"app.kubernetes.io/name": name}
+    pod = {"serviceAccountName": name, "restartPolicy": "Never", **on_base_nodes(), "containers": [container]}
+    job = {"backoffLimit": 0, "activeDeadlineSeconds": 300, "template": {"metadata": {"labels": labels}, "spec": pod}}
+    spec = {
+        "schedule": schedule,
+        "suspend": False,
+        "concurrencyPolicy": "Forbid",
+        "successfulJobsHistoryLimit": 3,
+        "failedJobsHistoryLimit": 3,
+        "jobTemplate": {"metadata": {"labels": dict(labels)}, "spec": job},
+    }
+    return manifest("batch/v1", "CronJob", name, namespace, labels=dict(labels), spec=spec)
+
+
 def rolling(max_unavailable: int | str, max_surge: int | None = None) -> Manifest:
     limits = present({"maxUnavailable": max_unavailable, "maxSurge": max_surge})
     return {"type": "RollingUpdate", "rollingUpdate": limits}
