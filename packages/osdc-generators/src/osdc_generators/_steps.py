@@ -120,6 +120,19 @@ class HarborProjects:
 
 
 @dataclass(frozen=True)
+class HarborRobot:
+    """The Harbor account `robot$<name>`, which may do only `actions` to the repositories of `projects`.
+
+    Its password is that of `secret`, a GeneratedSecret in Harbor's namespace.
+    """
+
+    name: str
+    secret: str
+    projects: Sequence[str]
+    actions: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Deferred:
     """Stands for objects of this kind that cannot be listed until `unknown` is known."""
 
@@ -154,6 +167,7 @@ Step = (
     | EcrMirror
     | Image
     | HarborProjects
+    | HarborRobot
     | Deferred
     | Script
     | Action

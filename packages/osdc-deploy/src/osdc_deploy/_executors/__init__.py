@@ -9,6 +9,7 @@ from osdc_generators import (
     EcrMirror,
     GeneratedSecret,
     HarborProjects,
+    HarborRobot,
     HelmRelease,
     Image,
     Objects,
@@ -18,7 +19,7 @@ from osdc_generators import (
     TerraformRoot,
 )
 
-from . import custom, harbor, images, objects, releases, secrets, terraform
+from . import custom, harbor, harbor_robot, images, objects, releases, secrets, terraform
 from .run import Run
 
 
@@ -37,6 +38,7 @@ EXECUTORS: dict[type, Executor] = {
     EcrMirror: Executor(images.diff_mirror, images.mirror),
     Image: Executor(images.diff_image, images.build),
     HarborProjects: Executor(harbor.diff, harbor.apply),
+    HarborRobot: Executor(harbor_robot.diff, harbor_robot.apply),
     # It always holds an unknown, so the engine refuses to apply it.
     Deferred: Executor(objects.diff_deferred, objects.diff_deferred),
     HelmRelease: Executor(releases.diff, releases.apply),

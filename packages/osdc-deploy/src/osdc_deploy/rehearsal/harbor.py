@@ -30,6 +30,10 @@ _ROUTES = Map(
         ("DELETE", "/projects/<name>", "_delete_project"),
         ("GET", "/projects/<name>/repositories", "_list_repositories"),
         ("DELETE", "/projects/<name>/repositories/<path>", "_delete_repository"),
+        ("GET", "/robots", "_list_robots"),
+        ("POST", "/robots", "_create_robot"),
+        ("PUT", "/robots/<int:number>", "_update_robot"),
+        ("PATCH", "/robots/<int:number>", "_set_robot_secret"),
         ("GET", "/system/gc/schedule", "_get_schedule"),
         ("POST", "/system/gc/schedule", "_set_schedule"),
     )
@@ -52,6 +56,8 @@ class HarborStandIn:
         self.endpoints: dict[int, Record] = {}
         self.projects: dict[str, Record] = {}
         self.repositories: list[str] = []
+        self.robots: dict[int, Record] = {}
+        self.robot_secrets: dict[str, str] = {}
         self.schedule: Record | None = None
         self.unreachable: set[str] = set()
         self._registry, self._first_password, self._numbers = registry, first_password, itertools.count(1)
@@ -143,6 +149,22 @@ class HarborStandIn:
 
     def _delete_repository(self, _: Request, name: str, path: str) -> None:
         self.repositories.remove(f"{name}/{unquote(path)}")
+
+    def _list_robots(self, request: Request) -> list[Record]:
+        return _page(request, list(self.robots.values()))
+
+    def _create_robot(self, request: Request) -> Record:
+        number, name = next(self._numbers), f"robot${request.json['name']}"
+        self.robots[number] = {"disable": False, **request.json, "id": number, "name": name}
+        return {"id": number, "name": name}
+
+    def _update_robot(self, request: Request, number: int) -> None:
+        if any(request.json[key] != self.robots[number][key] for key in ("name", "level")):
+            raise BadRequest("cannot update the level or name of robot")
+        self.robots[number] |= request.json
+
+    def _set_robot_secret(self, request: Request, number: int) -> None:
+        self.robot_secrets[self.robots[number]["name"]] = request.json["secret"]
 
     def _get_schedule(self, _: Request) -> Record | None:
         return self.schedule
