@@ -1,0 +1,42 @@
+import json
+from collections.abc import Iterator
+
+from osdc_generators import MIRRORS, Context, GeneratedSecret, HarborRobot, Image, Objects, Step, kube, names
+
+NAME = "harbor-cache-recovery"
+NAMESPACE = names.HARBOR_NAMESPACE
+SECRET = f"{NAME}-robot"
+
+
+def steps(ctx: Context) -> Iterator[Step]:
+    settings = ctx.cluster.harbor_cache_recovery
+    # The compactor needs the same libraries, so the images share that layer.
+    requirements = ctx.component("node-compactor").path("docker/requirements.txt")
+    image = Image(NAME, ctx.path("src/harbor_cache_recovery"), requirements)
+    projects = {mirror.registry: mirror.project for mirror in MIRRORS}
+    variables = {
+        "HARBOR_URL": settings.harbor_url,
+        "HARBOR_USER": f"robot${NAME}",
+        "CACHE_PROJECTS": json.dumps(projects),
+        "MIN_POD_AGE_SECONDS": settings.min_pod_age_seconds,
+        "DRY_RUN": str(settings.dry_run).lower(),
+    }
+    password = {"name": "HARBOR_PASSWORD", "valueFrom": {"secretKeyRef": {"name": SECRET, "key": "password"}}}
+    container = {
+        "name": "recovery",
+        "image": image.reference,
+        "env": [*kube.env(variables), password],
+        "resources": kube.resources(("50m", "1Gi"), ("200m", "2Gi")),
+        "securityContext": kube.hardened(),
+    }
+    yield image
+    yield GeneratedSecret(SECRET, NAMESPACE)
+    # Not the project of our own images, which no upstream could restore.
+    yield HarborRobot(NAME, SECRET, list(projects.values()), ("read", "delete"))
+    yield Objects(
+        [
+            kube.service_account(NAME, NAMESPACE),
+            *kube.grant(NAME, kube.account_subject(NAME, NAMESPACE), [kube.rule("pods", "list")]),
+            kube.cron_job(NAME, NAMESPACE, settings.schedule, container),
+        ]
+    )

@@ -1,0 +1,1 @@
+"""Purges entries of Harbor's caches that make image pulls fail."""

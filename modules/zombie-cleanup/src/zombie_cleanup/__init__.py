@@ -1,0 +1,1 @@
+"""Deletes orphaned and stuck pods among the runners."""

@@ -1,0 +1,8 @@
+import logging
+import os
+import sys
+
+from .run import run
+
+logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+sys.exit(run(os.environ))
