@@ -128,3 +128,5 @@ clusters:
       - arc-runners-b200
       - keda
       - buildkit
+      - zombie-cleanup
+      - harbor-cache-recovery

@@ -5,7 +5,7 @@ import shutil
 
 from . import SHARED
 
-NOT_PROVIDED = ("zombie-cleanup", "harbor-cache-recovery", "monitoring", "logging", "agent-sandbox")
+NOT_PROVIDED = ("monitoring", "logging", "agent-sandbox")
 
 
 def copy_pytorch(folder):
