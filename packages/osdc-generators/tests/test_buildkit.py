@@ -52,7 +52,6 @@ def test_autoscaling_leaves_the_count_to_keda_and_the_balancer_has_a_slot_for_ev
     assert (arm64["maxReplicaCount"], "fallback" in arm64, amd64["fallback"]["replicas"]) == (60, False, 3)
     config = named(buildkit.support, "ConfigMap", "buildkitd-lb-config")["data"]["haproxy.cfg"]
     assert "builder 80 buildkitd-arm64-pods." in config
-    assert "builder 480 buildkitd-pods." in config
 
     def checksum(generated):
         return named(generated.support, "Deployment", "buildkitd-lb")["spec"]["template"]["metadata"]["annotations"]

@@ -38,14 +38,17 @@ class _Backend(NamedTuple):
     selector: Mapping[str, str]
 
 
+# It has an address and Services, but no slots: its builds go to one of the architectures.
+_ANY = _Backend("all", "buildkitd", BUILD_PORT, 0, BUILDER_SELECTOR)
+
+
 def _backends(fleet: Sequence[Builders]) -> list[_Backend]:
     backends = []
     for builders in fleet:
         arch, step = builders.arch, _SLOT_STEP[builders.arch]
         slots = step * max(1, math.ceil(builders.most / step))
         backends.append(_Backend(arch, f"buildkitd-{arch}", _PORTS[arch], slots, BUILDER_SELECTOR | {"arch": arch}))
-    slots = sum(backend.slots for backend in backends)
-    return [_Backend("all", "buildkitd", BUILD_PORT, slots, BUILDER_SELECTOR), *backends]
+    return backends
 
 
 def _service(name: str, selector: Mapping[str, str], ports: Mapping[str, tuple[int, int]], **more: object) -> Manifest:
@@ -96,8 +99,9 @@ def _deployment(config: str, backends: Sequence[_Backend]) -> Manifest:
         "image": "haproxy:3.1-alpine",
         "command": ["/bin/sh", "-ec", _START],
         "ports": [*ports, {"name": "metrics", "containerPort": METRICS_PORT}],
-        "readinessProbe": {"tcpSocket": {"port": BUILD_PORT}, "periodSeconds": 10},
-        "livenessProbe": {"tcpSocket": {"port": BUILD_PORT}, "initialDelaySeconds": 10, "periodSeconds": 30},
+        # On a build port a probe would count as a build.
+        "readinessProbe": {"tcpSocket": {"port": METRICS_PORT}, "periodSeconds": 10},
+        "livenessProbe": {"tcpSocket": {"port": METRICS_PORT}, "initialDelaySeconds": 10, "periodSeconds": 30},
         "resources": kube.resources(("100m", "128Mi"), ("500m", "256Mi")),
         "volumeMounts": [kube.mount("config", "/usr/local/etc/haproxy", read_only=True)],
     }
@@ -129,11 +133,11 @@ def balancer_objects(cluster: Cluster, fleet: Sequence[Builders]) -> list[Manife
         build_port=BUILD_PORT,
         metrics_port=METRICS_PORT,
         # One answer must hold every builder, at 28 bytes for each address.
-        dns_payload=min(65535, max(8192, 512 + 28 * backends[0].slots)),
+        dns_payload=min(65535, max(8192, 512 + 28 * max(backend.slots for backend in backends))),
     )
     return [
         kube.config_map("buildkitd-lb-config", names.BUILDKIT_NAMESPACE, {"haproxy.cfg": config}),
-        *_services(backends),
-        *_policies(cluster, backends),
-        _deployment(config, backends),
+        *_services([_ANY, *backends]),
+        *_policies(cluster, [_ANY, *backends]),
+        _deployment(config, [_ANY, *backends]),
     ]
