@@ -78,6 +78,11 @@ class Module:
     def has_own_phase(self) -> bool:
         return self.folders[0].has_phase()
 
+    @property
+    def smoke_tests(self) -> Path | None:
+        """The first `tests/smoke` among its folders. A folder with only other tests hides none."""
+        return next(filter(Path.is_dir, (folder.path / "tests/smoke" for folder in self.folders)), None)
+
     def supplier(self, relative: str) -> Folder:
         """The folder that supplies a path: the first to have its top-level entry, so subfolders never mix."""
         parts = PurePosixPath(relative).parts
