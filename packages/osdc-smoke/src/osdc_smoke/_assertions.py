@@ -1,21 +1,17 @@
 """Checks that a rendered component is live."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from base64 import b64decode
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from osdc_generators import Component, Manifest, unknowns_in
+from osdc_generators import Component, Manifest, kube, unknowns_in
 
 from ._commands import run_kubectl
+from ._drift import differences
+from ._filters import find_helm_release
 from ._retry import retry_with_backoff
-
-
-def find_helm_release(
-    all_releases: Iterable[Mapping[str, Any]], name: str, namespace: str | None = None
-) -> Mapping[str, Any] | None:
-    return next(
-        (each for each in all_releases if each["name"] == name and namespace in (None, each["namespace"])), None
-    )
+from ._workloads import daemonset_problem, replicas_problem
 
 
 def live_objects(objects: Sequence[Manifest]) -> list[Manifest]:
@@ -30,44 +26,73 @@ def _name(item: Manifest) -> str:
     return f"{item['kind']} {item['metadata'].get('namespace', '')}/{item['metadata']['name']}"
 
 
-def rollout_problem(item: Manifest) -> str | None:
-    """Why a Deployment or DaemonSet is not fully rolled out; None if it is, or is something else."""
-    status = item.get("status", {})
-    if item["kind"] == "Deployment":
-        wanted, counts = item["spec"]["replicas"], ("updatedReplicas", "readyReplicas")
-    elif item["kind"] == "DaemonSet":
-        wanted, counts = status.get("desiredNumberScheduled", 0), ("updatedNumberScheduled", "numberReady")
-    else:
-        return None
-    updated, ready = (status.get(count, 0) for count in counts)
-    if status.get("observedGeneration") != item["metadata"]["generation"] or min(updated, ready) < wanted:
-        return f"{_name(item)} has {ready} ready and {updated} up-to-date pods of {wanted}"
-    return None
+def _rollout_problems(live: Sequence[Manifest]) -> Iterator[str]:
+    nodes = None
+    for item in live:
+        problem = replicas_problem(item) if item["kind"] in ("Deployment", "StatefulSet") else None
+        # The nodes of a large cluster are fetched only when there is something for them to excuse.
+        if item["kind"] == "DaemonSet" and daemonset_problem(item, {"items": []}):
+            nodes = nodes or run_kubectl(["get", "nodes"])
+            problem = daemonset_problem(item, nodes)
+        if problem:
+            yield f"{_name(item)} {problem}"
 
 
-def assert_objects_live(objects: Sequence[Manifest], *, delays: Sequence[float] | None = None) -> None:
-    """Each object exists, and each workload among them has rolled out. `delays` is as for `retry_with_backoff`."""
-    named = [item for item in objects if not unknowns_in(_name(item))]
-    live = live_objects(named)
-    missing = sorted({_name(item) for item in named} - {_name(item) for item in live})
-    assert not missing, f"not in the cluster: {', '.join(missing)}"
+def assert_objects_live(
+    objects: Sequence[Manifest], *, ignore: Collection[str] = (), delays: Sequence[float] | None = None
+) -> None:
+    """Each object exists and has the fields given, and each workload among them has rolled out.
+
+    Fields named in `ignore` may differ. `delays` is as for `retry_with_backoff`.
+    """
+    wanted = {_name(item): item for item in objects if not unknowns_in(_name(item))}
+    live: dict[str, Manifest] = {}
 
     def refresh() -> None:
-        live[:] = live_objects(named)
+        live.update((_name(item), item) for item in live_objects(list(wanted.values())))
 
     def check() -> None:
-        problems = list(filter(None, map(rollout_problem, live)))
+        problems = list(_rollout_problems(list(live.values())))
         assert not problems, "; ".join(problems)
 
+    refresh()
+    missing = sorted(wanted.keys() - live.keys())
+    assert not missing, f"not in the cluster: {', '.join(missing)}"
+    drifted = {name: differences(item, live[name], ignore) for name, item in wanted.items()}
+    listed = [f"{name} differs at {', '.join(paths)}" for name, paths in drifted.items() if paths]
+    assert not listed, "; ".join(listed)
     retry_with_backoff(check, refresh, delays)
 
 
-def assert_deployed(component: Component, all_releases: Sequence[Mapping[str, Any]]) -> None:
-    """The component's releases are deployed at their versions, and its objects are live."""
+def assert_deployed(
+    component: Component, all_releases: Sequence[Mapping[str, Any]], *, ignore: Collection[str] = ()
+) -> None:
+    """The component's releases are deployed at their versions, and `assert_objects_live` holds of its objects."""
     assert component.releases or component.objects, f"{component.name} renders nothing to look for"
     for release in component.releases:
         live = find_helm_release(all_releases, release.name, release.namespace)
         assert live, f"release {release.namespace}/{release.name} is not installed"
         assert live["status"] == "deployed", f"release {release.name} is {live['status']}"
         assert live["chart"] == f"{release.chart.name}-{release.chart.version}", f"{release.name} is {live['chart']}"
-    assert_objects_live(component.objects)
+    assert_objects_live(component.objects, ignore=ignore)
+
+
+def account_may(account: str, namespace: str, verb: str, resource: str, *, within: str = "") -> bool:
+    """Ask the API server about a ServiceAccount's rights in the namespace `within`, or in all.
+
+    `resource` is written as for kubectl: `pods`, or `leases.coordination.k8s.io`.
+    """
+    plural, _, group = resource.partition(".")
+    spec = {
+        "user": f"system:serviceaccount:{namespace}:{account}",
+        "groups": ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{namespace}"],
+        "resourceAttributes": {"namespace": within, "verb": verb, "resource": plural, "group": group},
+    }
+    review = json.dumps(kube.manifest("authorization.k8s.io/v1", "SubjectAccessReview", "", spec=spec))
+    return bool(run_kubectl(["create", "--validate=false", "--filename=-"], stdin=review)["status"]["allowed"])
+
+
+def read_secret(name: str, namespace: str) -> dict[str, str] | None:
+    """A Secret's values as text; None only if it does not exist."""
+    secret = run_kubectl(["get", "secret", name, "--ignore-not-found"], namespace)
+    return secret and {key: b64decode(value).decode().strip() for key, value in secret.get("data", {}).items()}

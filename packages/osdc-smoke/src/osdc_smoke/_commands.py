@@ -1,6 +1,7 @@
-"""kubectl and Helm, as smoke tests call them. Both raise CalledProcessError or TimeoutExpired."""
+"""kubectl, Helm and the AWS CLI, as smoke tests call them. All raise CalledProcessError or TimeoutExpired."""
 
 import json
+import os
 import subprocess
 from collections.abc import Sequence
 from typing import Any
@@ -8,9 +9,17 @@ from typing import Any
 DEFAULT_TIMEOUT = 90
 
 
+def environment() -> dict[str, str]:
+    """Corporate proxies break calls to EKS."""
+    bypassed = os.environ.get("NO_PROXY") or os.environ.get("no_proxy")
+    return os.environ | dict.fromkeys(("NO_PROXY", "no_proxy"), ",".join(filter(None, (bypassed, ".amazonaws.com"))))
+
+
 def _run(command: Sequence[str], timeout: float, stdin: str = "") -> str:
     try:
-        return subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=timeout, check=True).stdout
+        return subprocess.run(
+            command, input=stdin, env=environment(), capture_output=True, text=True, timeout=timeout, check=True
+        ).stdout
     except subprocess.CalledProcessError as error:
         error.add_note(error.stderr)
         raise
@@ -33,3 +42,8 @@ def run_kubectl(
 def run_helm(args: Sequence[str], timeout: float = DEFAULT_TIMEOUT) -> Any:
     """The parsed JSON output."""
     return json.loads(_run(["helm", *args, "--output=json"], timeout))
+
+
+def run_aws(args: Sequence[str], timeout: float = DEFAULT_TIMEOUT) -> Any:
+    """The parsed JSON output. OSDC does not install the AWS CLI; the `aws` fixture needs none."""
+    return json.loads(_run(["aws", *args, "--output=json"], timeout) or "null")

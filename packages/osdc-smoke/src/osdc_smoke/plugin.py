@@ -1,27 +1,44 @@
-"""The pytest plugin. Without `--cluster-id` it only adds its marker and fixtures."""
+"""The pytest plugin. Without `--cluster-id` it only adds its markers and fixtures."""
 
 import json
 import os
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import pytest
 
-from osdc_config import Cluster, Workspace
+from osdc_config import Cluster, Workspace, parse_documents, read_file
 from osdc_generators import Component, Rendering, render
 
-from ._commands import run_helm, run_kubectl
+from . import _aliases
+from ._commands import run_kubectl
+
+pytest_plugins = ["osdc_smoke._state"]
 
 _RENDERING = pytest.StashKey[Rendering]()
+_MARKERS = (
+    "needs(*things): skip, with the reason, where the target lacks one of them",
+    "live: looks at the cluster",
+    "aws: looks at AWS",
+    "offline: looks only at files",
+)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--cluster-id", help="the OSDC cluster that smoke tests look at")
 
 
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    # In any other run, `helpers` may well be a module of the repository's own.
+    if early_config.known_args_namespace.cluster_id:
+        _aliases.install()
+
+
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "needs(*things): skip, with the reason, where the target lacks one of them")
+    for marker in _MARKERS:
+        config.addinivalue_line("markers", marker)
 
 
 def _rendering(config: pytest.Config) -> Rendering:
@@ -35,7 +52,7 @@ def _rendering(config: pytest.Config) -> Rendering:
 def _owners(node: pytest.Item) -> list[Component]:
     """The components whose smoke tests hold this test: a module, and each variant that inherits from it."""
     components = _rendering(node.config).components
-    return [each for each in components if node.path.is_relative_to(each.module.path("tests/smoke"))]
+    return [each for each in components if each.module.smoke_tests in node.path.parents]
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -90,5 +107,39 @@ def aws(cluster: Cluster) -> Callable[[str], Any]:
 
 
 @pytest.fixture(scope="session")
-def all_helm_releases() -> Any:
-    return run_helm(["list", "--all-namespaces", "--max=10000"], timeout=120)
+def root_dir(rendering: Rendering) -> Path:
+    return rendering.blueprint.workspace.root
+
+
+@pytest.fixture(scope="session")
+def upstream_dir(rendering: Rendering) -> Path:
+    return rendering.blueprint.workspace.platform
+
+
+@pytest.fixture(scope="session")
+def enabled_modules(cluster: Cluster) -> list[str]:
+    return list(cluster.modules)
+
+
+@pytest.fixture(scope="session")
+def cluster_config(rendering: Rendering, cluster_id: str) -> dict[str, Any]:
+    """The `cluster` and `defaults` blocks as they are written, and `cluster_id`."""
+    file = rendering.blueprint.workspace.file
+    (written,) = parse_documents(read_file(file), file)
+    defaults = written.get("defaults") or {}
+    return {"cluster": written["clusters"][cluster_id], "defaults": defaults, "cluster_id": cluster_id}
+
+
+@pytest.fixture(scope="session")
+def resolve_config(cluster_config: dict[str, Any]) -> Callable[..., Any]:
+    """`resolve_config("a.b", default)` looks in the cluster's block, then in `defaults`. `cluster` has built-ins too."""
+
+    def resolve(dotpath: str, default: Any = None) -> Any:
+        for found in (cluster_config["cluster"], cluster_config["defaults"]):
+            for key in dotpath.split("."):
+                found = found.get(key) if isinstance(found, dict) else None
+            if found is not None:
+                return found
+        return default
+
+    return resolve

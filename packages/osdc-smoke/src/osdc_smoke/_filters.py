@@ -1,0 +1,51 @@
+"""Picking objects out of the lists that the `all_*` fixtures give."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from osdc_generators import Manifest
+
+
+def filter_pods(
+    all_pods: Manifest, namespace: str | None = None, labels: Mapping[str, str] | None = None
+) -> list[Manifest]:
+    wanted = (labels or {}).items()
+    return [pod for pod in _filter(all_pods, namespace) if wanted <= pod["metadata"].get("labels", {}).items()]
+
+
+def filter_deployments(
+    all_deployments: Manifest, namespace: str | None = None, name: str | None = None, name_contains: str | None = None
+) -> list[Manifest]:
+    return _filter(all_deployments, namespace, name, name_contains)
+
+
+def filter_daemonsets(
+    all_daemonsets: Manifest, namespace: str | None = None, name: str | None = None, name_contains: str | None = None
+) -> list[Manifest]:
+    return _filter(all_daemonsets, namespace, name, name_contains)
+
+
+def filter_services(
+    all_services: Manifest, namespace: str | None = None, name: str | None = None, name_contains: str | None = None
+) -> list[Manifest]:
+    return _filter(all_services, namespace, name, name_contains)
+
+
+def find_helm_release(
+    all_releases: Iterable[Mapping[str, Any]], name: str, namespace: str | None = None
+) -> Mapping[str, Any] | None:
+    return next(
+        (each for each in all_releases if each["name"] == name and namespace in (None, each["namespace"])), None
+    )
+
+
+def _filter(
+    listing: Manifest, namespace: str | None, name: str | None = None, name_contains: str | None = None
+) -> list[Manifest]:
+    return [
+        item
+        for item in listing["items"]
+        if namespace in (None, item["metadata"].get("namespace"))
+        and name in (None, item["metadata"]["name"])
+        and (name_contains or "") in item["metadata"]["name"]
+    ]
