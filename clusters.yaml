@@ -136,3 +136,5 @@ clusters:
       - buildkit
       - monitoring
       - logging
+      - zombie-cleanup
+      - harbor-cache-recovery

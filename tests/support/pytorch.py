@@ -5,7 +5,7 @@ import shutil
 
 from . import SHARED
 
-NOT_PROVIDED = ("zombie-cleanup", "harbor-cache-recovery", "agent-sandbox")
+NOT_PROVIDED = ("agent-sandbox",)
 
 
 def copy_pytorch(folder):
