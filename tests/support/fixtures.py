@@ -46,6 +46,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         for fixture in {"bare_stack", "deployed"} & set(item.fixturenames):
             item.add_marker(pytest.mark.xdist_group(fixture))
+    items.sort(key=lambda item: bool(item.get_closest_marker("last")))
 
 
 @pytest.fixture(scope="session")

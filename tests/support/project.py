@@ -1,11 +1,14 @@
 """A consumer repository over a platform of its own making, deployed to the bare stack."""
 
+import subprocess
 from uuid import uuid4
 
 from osdc_config import Workspace
 from osdc_deploy import Target, bootstrap, deploy, plan
+from osdc_generators import kube
 
 from . import clusters, write
+from .live import eventually
 
 INVENTORIES = "app.kubernetes.io/managed-by=osdc-inventory"
 BACKEND = 'terraform {\n  backend "s3" {}\n}\n'
@@ -17,6 +20,20 @@ CLASSIC_VARIABLES = "".join(
 def module(steps, prelude=""):
     """A module.py; `steps` is a Python expression for the list."""
     return f"from osdc_generators import *\n{prelude}\ndef steps(ctx):\n    return {steps}\n"
+
+
+def define(api, api_version, kind, scope="Namespaced"):
+    """Serve a kind with an open schema, unless it is served."""
+    group, version = api_version.split("/")
+    plural = kind.lower() + ("es" if kind.endswith("s") else "s")
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    versions = [{"name": version, "served": True, "storage": True, "schema": schema}]
+    spec = {"group": group, "scope": scope, "names": {"kind": kind, "plural": plural}, "versions": versions}
+    definition = kube.manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}", spec=spec)
+    if api and not api.serves(api_version, kind):
+        api.apply(definition)
+        eventually(lambda: api.serves(api_version, kind))
+    return definition
 
 
 def provisioner(command):
@@ -52,6 +69,24 @@ class Project:
 
     def configure(self, files=(), **settings):
         write(self.root, {"clusters.yaml": clusters(**{"state_bucket": self.name, **settings}), **dict(files)})
+
+    def describe(self, steps, prelude="", **settings):
+        """One module `a`, in whose code NAME is the project's."""
+        self.configure(
+            {"modules/a/module.py": module(steps, f"NAME = {self.name!r}\n{prelude}")}, modules=["a"], **settings
+        )
+
+    def chart(self, templates, name="plain", version="1.0.0", **files):
+        metadata = {"apiVersion": "v2", "name": name, "version": version}
+        return write(
+            self.charts / f"{name}-{version}", {"Chart.yaml": metadata, "templates/a.yaml": templates, **files}
+        )
+
+    def run(self, *command):
+        """kubectl or helm, as an operator would run them."""
+        with self.target() as target:
+            environ = self.environ | {"KUBECONFIG": str(target.kubeconfig)}
+            return subprocess.run(command, env=environ, check=True, capture_output=True, text=True).stdout
 
     def target(self, **variables):
         environ = self.environ | variables

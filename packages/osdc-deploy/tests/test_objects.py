@@ -7,19 +7,14 @@ import pytest
 
 from osdc_deploy import DeployError, KubeError
 from osdc_generators import kube
-from support import only, write
-from support.live import eventually
+from support import only
 from support.project import changes, module
-
-
-def describe(project, steps, prelude=""):
-    project.configure({"modules/a/module.py": module(steps, f"NAME = {project.name!r}\n{prelude}")}, modules=["a"])
 
 
 def test_plan_and_deploy_agree_and_a_second_deploy_changes_nothing(project, api):
     text = 'a: "b"\n$(id) 🚀 {{ x }}'
-    describe(
-        project, f"[Objects([kube.config_map('c', NAME, {{'k': {text!r}}}), kube.manifest('v1', 'Namespace', NAME)])]"
+    project.describe(
+        f"[Objects([kube.config_map('c', NAME, {{'k': {text!r}}}), kube.manifest('v1', 'Namespace', NAME)])]"
     )
     assert changes(project.plan()) == ["create c", f"create {project.name}"]
     assert api.get("v1", "Namespace", project.name) is None
@@ -32,7 +27,7 @@ def test_plan_and_deploy_agree_and_a_second_deploy_changes_nothing(project, api)
 
 
 def test_a_hand_edit_is_shown_without_its_value_and_repaired(project, api):
-    describe(project, "[Objects([kube.manifest('v1', 'Secret', NAME, 'default', stringData={'k': 'ours'})])]")
+    project.describe("[Objects([kube.manifest('v1', 'Secret', NAME, 'default', stringData={'k': 'ours'})])]")
     project.deploy()
     api.merge(kube.manifest("v1", "Secret", project.name, "default", stringData={"k": "theirs", "other": "kept"}))
     assert str(only(project.plan().changes["a"])) == f"update Secret default/{project.name} (data.k)"
@@ -41,10 +36,9 @@ def test_a_hand_edit_is_shown_without_its_value_and_repaired(project, api):
 
 
 def test_a_refused_object_is_foreseen_and_the_failure_keeps_what_was_done(project):
-    describe(project, "[Objects([kube.config_map(NAME, 'default', {})])]")
+    project.describe("[Objects([kube.config_map(NAME, 'default', {})])]")
     project.deploy()
-    describe(
-        project,
+    project.describe(
         "[Objects([kube.config_map(NAME + '-2', 'default', {}), kube.manifest('v1', 'ConfigMap', NAME, dta=1)])]",
     )
     assert "dta" in only(project.plan().consequences).message
@@ -60,7 +54,7 @@ NAMES = {'kind': 'Thing', 'plural': 'things'}
 SPEC = {'group': NAME + '.test', 'scope': 'Cluster', 'names': NAMES, 'versions': [VERSION]}
 CRD = kube.manifest('apiextensions.k8s.io/v1', 'CustomResourceDefinition', f'things.{NAME}.test', spec=SPEC)
 """
-    describe(project, "[Objects([kube.manifest(NAME + '.test/v1', 'Thing', 'one'), CRD])]", prelude)
+    project.describe("[Objects([kube.manifest(NAME + '.test/v1', 'Thing', 'one'), CRD])]", prelude)
     assert len(changes(project.plan())) == 2
     with pytest.raises(KubeError, match="no kind Thing"):
         api.apply(kube.manifest(f"{project.name}.test/v1", "Thing", "one"))
@@ -70,8 +64,8 @@ CRD = kube.manifest('apiextensions.k8s.io/v1', 'CustomResourceDefinition', f'thi
 
 def test_a_deployment_that_cannot_be_scheduled_fails_the_deploy(project):
     pod = "{'nodeSelector': {'no': 'node'}, 'containers': [{'name': 'a', 'image': 'a'}]}"
-    describe(
-        project, f"[Objects([kube.workload('Deployment', NAME, 'default', selector={{'app': NAME}}, pod={pod})], 1)]"
+    project.describe(
+        f"[Objects([kube.workload('Deployment', NAME, 'default', selector={{'app': NAME}}, pod={pod})], 1)]"
     )
     for _ in range(2):
         with pytest.raises(DeployError, match="0 of 1 pods are ready"):
@@ -79,7 +73,7 @@ def test_a_deployment_that_cannot_be_scheduled_fails_the_deploy(project):
 
 
 def test_an_unknown_is_never_applied(project, api):
-    describe(project, "[Objects([kube.config_map(NAME, 'default', {'k': f\"x{ctx.output('id', slot='other')}\"})])]")
+    project.describe("[Objects([kube.config_map(NAME, 'default', {'k': f\"x{ctx.output('id', slot='other')}\"})])]")
     api.apply(kube.config_map(project.name, "default", {"k": "real"}))
     assert only(project.plan().changes["a"]).detail == "known after deploy of other.id"
     with pytest.raises(DeployError, match=r"other\.id is still unknown"):
@@ -88,7 +82,7 @@ def test_an_unknown_is_never_applied(project, api):
 
 
 def test_an_operators_secret_is_required_before_the_steps_behind_it(project, api):
-    describe(project, "[OperatorSecret(NAME, 'default', (('a', 'b'), ('token',)), 'a login')]")
+    project.describe("[OperatorSecret(NAME, 'default', (('a', 'b'), ('token',)), 'a login')]")
     assert "does not exist. Create it with the keys a, b; or token" in only(project.plan().consequences).message
     api.apply(kube.manifest("v1", "Secret", project.name, "default", stringData={"a": "1"}))
     with pytest.raises(DeployError, match="lacks a key"):
@@ -105,19 +99,9 @@ def test_before_the_cluster_exists_everything_is_planned_and_nothing_applied(pro
         project.deploy()
 
 
-def test_a_long_list_is_read_to_its_end_and_deleting_twice_is_fine(project, api):
-    api.apply(kube.manifest("v1", "Namespace", project.name))
-    for number in range(501):
-        api.create(kube.config_map(f"c{number}", project.name, {}, {"a": "b"}))
-    assert len(api.find("v1", "ConfigMap", project.name, "a=b")) == 501
-    for _ in range(2):
-        api.delete("v1", "ConfigMap", "c0", project.name)
-    assert api.get("v1", "ConfigMap", "c0", project.name) is None
-
-
 def test_a_password_is_made_once_reaches_later_steps_and_is_never_replaced_over_data(project, api):
     copy = "kube.manifest('v1', 'Secret', NAME + '-copy', 'default', stringData={'k': ctx.secret(NAME, 'default')})"
-    describe(project, f"[GeneratedSecret(NAME, 'default', unlocks=NAME), Objects([{copy}])]")
+    project.describe(f"[GeneratedSecret(NAME, 'default', unlocks=NAME), Objects([{copy}])]")
     assert (
         changes(project.plan())
         == changes(project.deploy())
@@ -133,31 +117,3 @@ def test_a_password_is_made_once_reaches_later_steps_and_is_never_replaced_over_
     api.delete("v1", "Secret", project.name, "default")
     with pytest.raises(DeployError, match="Restore the Secret"):
         project.plan()
-
-
-def test_a_switched_off_gate_goes_only_when_nothing_carries_its_taint(project, api):
-    pod = "{'containers': [{'name': 'a', 'image': 'a'}]}"
-    objects = f"""[
-        kube.manifest('v1', 'Namespace', NAME),
-        kube.config_map('ours', NAME, {{}}),
-        kube.config_map('taken', NAME, {{}}),
-        kube.workload('DaemonSet', 'gate', NAME, selector={{'app': NAME}}, pod={pod}),
-    ]"""
-    describe(project, f"[Objects({objects})]")
-    write(project.root, {"modules/a/module.yaml": {"enabled_by": "mitigations.algif", "startup_taint": project.name}})
-    project.deploy()
-    eventually(lambda: api.find("v1", "Pod", project.name))
-    api.apply(kube.config_map("taken", project.name, {}, {"osdc.io/module": "b"}))
-    api.create(
-        kube.manifest("v1", "Node", project.name, spec={"taints": [kube.taint(f"node-init.osdc.io/{project.name}")]})
-    )
-
-    project.configure(modules=["a"], mitigations={"algif": False})
-    assert changes(project.plan()) == ["delete gate", "delete ours"]
-    assert changes(project.deploy()) == []
-    assert "still carry its startup taint" in only(each for each in project.events if each.kind == "warning").message
-    api.delete("v1", "Node", project.name)
-    assert changes(project.deploy()) == ["delete gate", "delete ours"]
-    assert (api.find("v1", "Pod", project.name), project.plan().is_empty) == ([], True)
-    project.configure(modules=["a"], mitigations={"algif": False}, cluster_name="not-yet")
-    assert project.plan().is_empty

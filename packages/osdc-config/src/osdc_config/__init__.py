@@ -9,7 +9,7 @@ from ._findings import Finding, Position, did_you_mean
 from ._graph import ComponentGraph
 from ._lookup import format_value, lookup, tfvars
 from ._model import Model, validate
-from ._module import KUSTOMIZE_PHASE, NODEPOOLS, RUNNERS, SCRIPT_PHASE, TERRAFORM_PHASE, Module
+from ._module import KUSTOMIZE_PHASE, NODEPOOLS, RUNNERS, SCRIPT_PHASE, TERRAFORM_PHASE, Module, ModuleSpec
 from ._types import Arch, Count, Positive, is_bucket_name
 from ._workspace import Workspace, find_root
 from ._yaml_dump import dump_yaml, reads_as_text
@@ -36,6 +36,7 @@ __all__ = [
     "LegacyNodepool",
     "Model",
     "Module",
+    "ModuleSpec",
     "OsdcError",
     "Pool",
     "Position",

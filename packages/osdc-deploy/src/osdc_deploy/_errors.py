@@ -20,8 +20,8 @@ from typing import TYPE_CHECKING
 from osdc_config import OsdcError
 
 if TYPE_CHECKING:
-    from ._results import Plan, Report
     from ._operations.results import Result
+    from ._results import Plan, Report
 
 
 class DeployError(OsdcError):

@@ -44,7 +44,7 @@ class Ledger:
         """Once all else is applied, and from the last component to the first: scale sets go before their pools."""
         surprises = []
         # What is switched off comes last, when no pool that is to be deleted still has its taint.
-        for name, run in sorted(reversed(self._runs.items()), key=lambda entry: self._is_disabled(entry[1])):
+        for name, run in sorted([*self._runs.items()][::-1], key=lambda entry: self._is_disabled(entry[1])):
             if not run.target.exists():
                 continue
             doomed, shown = self._doomed(run), {item.key for item in confirmed[name]}

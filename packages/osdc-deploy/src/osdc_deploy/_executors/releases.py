@@ -104,7 +104,8 @@ def _upgrade(run: Run, release: HelmRelease) -> None:
         try:
             if live := run.installed_release(release.name, release.namespace):
                 _recover(run, live)
-            return target.helm.upgrade(release, target.charts.obtain(release.chart))
+            target.helm.upgrade(release, target.charts.obtain(release.chart))
+            break
         except ToolError as error:
             if not remaining:
                 raise

@@ -59,7 +59,8 @@ def controller_version(survey: Survey) -> Iterator[Consequence]:
     leaving = {each.name for each in survey.doomed_releases()}
     cluster_id, controllers = survey.target.cluster.id, survey.wanted_releases(CONTROLLER_CHART)
     for version in {each.chart.version for each in controllers}:
-        stale, lost = [], []
+        stale: list[str] = []
+        lost: list[str] = []
         for metadata in (each["metadata"] for each in survey.find(*SCALE_SET)):
             if _minor(metadata.get("labels", {}).get("app.kubernetes.io/version", version)) != _minor(version):
                 release = metadata.get("annotations", {}).get("meta.helm.sh/release-name")
