@@ -1,7 +1,5 @@
-import json
-
 from osdc_generators import kube, names
-from osdc_smoke import assert_deployed, assert_objects_live, run_kubectl
+from osdc_smoke import account_may, assert_deployed, assert_objects_live
 
 
 def test_is_deployed(component, all_helm_releases):
@@ -14,13 +12,6 @@ def test_controller_is_ready():
 
 
 def test_runners_may_start_pods_and_jobs_may_not():
-    def may_create_pods(account):
-        attributes = {"namespace": names.RUNNER_NAMESPACE, "verb": "create", "resource": "pods"}
-        spec = {"user": f"system:serviceaccount:{names.RUNNER_NAMESPACE}:{account}", "resourceAttributes": attributes}
-        review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec}
-        return run_kubectl(["create", "--validate=false", "--filename=-"], stdin=json.dumps(review))["status"][
-            "allowed"
-        ]
-
-    assert may_create_pods(names.RUNNER_IDENTITY)
-    assert not may_create_pods(names.JOB_IDENTITY)
+    namespace = names.RUNNER_NAMESPACE
+    assert account_may(names.RUNNER_IDENTITY, namespace, "create", "pods", within=namespace)
+    assert not account_may(names.JOB_IDENTITY, namespace, "create", "pods", within=namespace)

@@ -1,15 +1,16 @@
 import pytest
 
 from osdc_generators import kube, names
-from osdc_smoke import assert_deployed, assert_objects_live, run_kubectl
+from osdc_smoke import assert_account_has_role, assert_deployed, assert_objects_live
 
 
 def test_is_deployed(component, all_helm_releases):
     assert_deployed(component, all_helm_releases)
 
 
-def test_controller_is_ready():
-    assert_objects_live([kube.manifest("apps/v1", "Deployment", "karpenter", "karpenter")])
+def test_controller_is_ready(cluster):
+    spec = {"replicas": cluster.karpenter.replicas}
+    assert_objects_live([kube.manifest("apps/v1", "Deployment", "karpenter", "karpenter", spec=spec)])
 
 
 def test_interruptions_reach_the_queue(aws, cluster):
@@ -30,6 +31,4 @@ def test_node_classes_can_discover_subnets_and_a_security_group(aws, cluster):
 
 @pytest.mark.needs("chart:karpenter")
 def test_service_account_has_the_controller_role(aws, cluster):
-    role = aws("iam").get_role(RoleName=f"{cluster.cluster_name}-karpenter-controller")["Role"]
-    account = run_kubectl(["get", "serviceaccount", "karpenter"], "karpenter")
-    assert account["metadata"]["annotations"]["eks.amazonaws.com/role-arn"] == role["Arn"]
+    assert assert_account_has_role(aws, "karpenter", "karpenter") == f"{cluster.cluster_name}-karpenter-controller"

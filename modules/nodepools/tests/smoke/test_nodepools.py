@@ -1,7 +1,7 @@
 import pytest
 
 from osdc_generators import names
-from osdc_smoke import assert_deployed, live_objects, retry_with_backoff, run_kubectl
+from osdc_smoke import assert_deployed, assert_nothing_stale, is_ready, live_objects, retry_with_backoff, run_kubectl
 
 
 def test_is_deployed(component, all_helm_releases):
@@ -9,8 +9,7 @@ def test_is_deployed(component, all_helm_releases):
 
 
 def test_no_pool_has_outlived_its_definition(component):
-    live = run_kubectl(["get", "nodepools.karpenter.sh", f"--selector={names.MODULE_LABEL}={component.name}"])["items"]
-    assert {each["metadata"]["name"] for each in live} <= {each["metadata"]["name"] for each in component.objects}
+    assert_nothing_stale(component, "nodepools.karpenter.sh", "ec2nodeclasses.karpenter.k8s.aws")
 
 
 def test_no_node_is_stranded_behind_a_startup_taint():
@@ -32,7 +31,6 @@ def test_no_node_is_stranded_behind_a_startup_taint():
 def test_karpenter_accepts_every_pool(component):
     def check():
         for item in live_objects(component.objects):
-            conditions = {each["type"]: each["status"] for each in item.get("status", {}).get("conditions", ())}
-            assert conditions.get("Ready") == "True", f"{item['kind']} {item['metadata']['name']}: {conditions}"
+            assert is_ready(item), f"{item['kind']} {item['metadata']['name']} is not ready: {item.get('status')}"
 
     retry_with_backoff(check)

@@ -1,6 +1,14 @@
 """Helpers for smoke tests. The fixtures come with the pytest plugin, `osdc_smoke.plugin`."""
 
-from ._assertions import account_may, assert_deployed, assert_objects_live, live_objects, read_secret
+from ._assertions import (
+    account_may,
+    assert_account_has_role,
+    assert_deployed,
+    assert_nothing_stale,
+    assert_objects_live,
+    live_objects,
+    read_secret,
+)
 from ._commands import DEFAULT_TIMEOUT, run_aws, run_helm, run_kubectl
 from ._drift import differences
 from ._filters import filter_daemonsets, filter_deployments, filter_pods, filter_services, find_helm_release
@@ -52,12 +60,14 @@ __all__ = [
     "RECENTLY_STABLE_AGE_SECONDS",
     "REMOTE_RETRIES",
     "account_may",
+    "assert_account_has_role",
     "assert_daemonset_healthy",
     "assert_daemonset_ready",
     "assert_deployed",
     "assert_deployment_ready",
     "assert_logs_fresh_in_loki",
     "assert_metric_fresh_in_mimir",
+    "assert_nothing_stale",
     "assert_objects_live",
     "backoff_delays",
     "differences",

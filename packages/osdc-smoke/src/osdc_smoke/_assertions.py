@@ -2,10 +2,10 @@
 
 import json
 from base64 import b64decode
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from osdc_generators import Component, Manifest, kube, unknowns_in
+from osdc_generators import Component, Manifest, kube, names, unknowns_in
 
 from ._commands import run_kubectl
 from ._drift import differences
@@ -75,6 +75,25 @@ def assert_deployed(
         assert live["status"] == "deployed", f"release {release.name} is {live['status']}"
         assert live["chart"] == f"{release.chart.name}-{release.chart.version}", f"{release.name} is {live['chart']}"
     assert_objects_live(component.objects, ignore=ignore)
+
+
+def assert_nothing_stale(component: Component, *resources: str) -> None:
+    """No object of these kinds carries the component's label without being rendered, unless it is on its way out."""
+    selector = f"--selector={names.MODULE_LABEL}={component.name}"
+    live = run_kubectl(["get", ",".join(resources), "--all-namespaces", selector])["items"]
+    staying = {_name(item) for item in live if "deletionTimestamp" not in item["metadata"]}
+    stale = sorted(staying - set(map(_name, component.objects)))
+    assert not stale, f"no longer defined: {', '.join(stale)}"
+
+
+def assert_account_has_role(aws: Callable[[str], Any], account: str, namespace: str) -> str:
+    """The ServiceAccount names an IAM role that exists and trusts it. Returns the role's name."""
+    annotations = run_kubectl(["get", "serviceaccount", account], namespace)["metadata"].get("annotations", {})
+    role: str = annotations.get("eks.amazonaws.com/role-arn", "").rpartition("/")[2]
+    assert role, f"ServiceAccount {namespace}/{account} names no IAM role"
+    trust = json.dumps(aws("iam").get_role(RoleName=role)["Role"]["AssumeRolePolicyDocument"])
+    assert f'"system:serviceaccount:{namespace}:{account}"' in trust, f"{role} does not trust {namespace}/{account}"
+    return role
 
 
 def account_may(account: str, namespace: str, verb: str, resource: str, *, within: str = "") -> bool:

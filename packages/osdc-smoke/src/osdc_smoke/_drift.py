@@ -24,7 +24,9 @@ def _quantity(value: object) -> Fraction | None:
 
 def _is_same(wanted: object, live: object) -> bool:
     """The server drops empty values, and rewrites quantities: 2048Mi comes back as 2Gi."""
-    if wanted == live or wanted is None or unknowns_in(wanted) or (not wanted and live is None):
+    if live is None:
+        return not wanted
+    if wanted == live or wanted is None or unknowns_in(wanted):
         return True
     return _quantity(wanted) is not None and _quantity(wanted) == _quantity(live)
 
@@ -45,7 +47,7 @@ def _walk(wanted: Any, live: Any, path: str, ignore: Collection[str]) -> Iterato
 
 
 def differences(wanted: Mapping[str, Any], live: Mapping[str, Any], ignore: Collection[str] = ()) -> list[str]:
-    """Paths, never values, which may be secret. Unknowns match anything, and keys in `ignore` are not looked into."""
+    """Paths, never values, which may be secret. An unknown matches any value, and keys in `ignore` are skipped."""
     if secrets := wanted.get("stringData"):
         stored = {
             key: text if unknowns_in(text) else b64encode(text.encode()).decode() for key, text in secrets.items()

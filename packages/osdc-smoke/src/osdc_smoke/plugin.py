@@ -132,7 +132,7 @@ def cluster_config(rendering: Rendering, cluster_id: str) -> dict[str, Any]:
 
 @pytest.fixture(scope="session")
 def resolve_config(cluster_config: dict[str, Any]) -> Callable[..., Any]:
-    """`resolve_config("a.b", default)` looks in the cluster's block, then in `defaults`. `cluster` has built-ins too."""
+    """`resolve_config("a.b", default)` looks in the cluster's block, then in `defaults`."""
 
     def resolve(dotpath: str, default: Any = None) -> Any:
         for found in (cluster_config["cluster"], cluster_config["defaults"]):

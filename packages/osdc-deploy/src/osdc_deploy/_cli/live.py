@@ -5,6 +5,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Collection, Mapping
+from pathlib import Path
 from typing import Annotated, TextIO
 
 import typer
@@ -154,9 +155,16 @@ def generate_arc_runners(cluster_id: ClusterId) -> None:
 
 
 @app.command()
-def smoke(cluster_id: ClusterId) -> None:
+def smoke(
+    cluster_id: ClusterId,
+    pytest_args: Annotated[list[str] | None, typer.Argument(metavar="[-- PYTEST_ARGS]")] = None,
+    junit: Annotated[Path | None, typer.Option(help="Write a JUnit report to this file.")] = None,
+    as_json: AsJson = False,
+) -> None:
     """Check that a deploy landed. The exit code is pytest's."""
     with open_target(cluster_id) as target:
-        result = _smoke.smoke(target)
-    print(result.output)
+        result = _smoke.smoke(target, junit=junit, pytest_args=pytest_args or ())
+    print(result.output, file=sys.stderr if as_json else sys.stdout)
+    if as_json:
+        print_json({"cluster": cluster_id, "exit_code": result.exit_code, "checks": result.checks})
     raise typer.Exit(result.exit_code)
