@@ -1,12 +1,16 @@
 """Commands that reach AWS or a cluster, and have no file of their own."""
 
+import sys
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
 from osdc_config import Workspace
 
 from .. import _export, _smoke, _state
 from .session import open_target
-from .shared import ClusterId
+from .shared import AsJson, ClusterId, print_json
 
 app = typer.Typer()
 
@@ -42,9 +46,16 @@ def generate_arc_runners(cluster_id: ClusterId) -> None:
 
 
 @app.command()
-def smoke(cluster_id: ClusterId) -> None:
+def smoke(
+    cluster_id: ClusterId,
+    pytest_args: Annotated[list[str] | None, typer.Argument(metavar="[-- PYTEST_ARGS]")] = None,
+    junit: Annotated[Path | None, typer.Option(help="Write a JUnit report to this file.")] = None,
+    as_json: AsJson = False,
+) -> None:
     """Check that a deploy landed. The exit code is pytest's."""
     with open_target(cluster_id) as target:
-        result = _smoke.smoke(target)
-    print(result.output)
+        result = _smoke.smoke(target, junit=junit, pytest_args=pytest_args or ())
+    print(result.output, file=sys.stderr if as_json else sys.stdout)
+    if as_json:
+        print_json({"cluster": cluster_id, "exit_code": result.exit_code, "checks": result.checks})
     raise typer.Exit(result.exit_code)
