@@ -5,9 +5,30 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from ._model import Model
-from ._types import BucketPrefix, Count, DnsLabel, Image, OptionalUrl, Positive, Quantity, Url, matching
+from ._types import (
+    Bucket,
+    BucketPrefix,
+    Count,
+    DnsLabel,
+    Image,
+    OptionalUrl,
+    Positive,
+    Quantity,
+    Region,
+    Url,
+    Word,
+    matching,
+)
 
-_Port = Annotated[Positive, Field(le=65535)]
+# The cache's containers are unprivileged.
+_Port = Annotated[Positive, Field(ge=1024, le=65535)]
+_Host = Annotated[
+    str,
+    matching(
+        r"([a-z0-9][a-z0-9-]*\.)+[a-z0-9-]*[a-z0-9](:[1-9]\d{0,4})?",
+        "a lower-case host name such as index.example.com, without https:// or a path",
+    ),
+]
 
 
 class HfCacheSettings(Model):
@@ -31,10 +52,16 @@ class PypiServerSettings(Model):
 
 
 class PypiCacheSettings(Model):
+    index_host: _Host | None = None
+    files_host: _Host | None = None
+    torch_host: _Host | None = None
+    bucket: Bucket = "pytorch-pypi-wheel-cache"
+    bucket_region: Region = "us-east-2"
+    efs_csi_version: Word = "v3.2.0-eksbuild.1"
     cuda_versions: tuple[Annotated[str, matching(r"\d+\.\d+(\.\d+)?", "X.Y or X.Y.Z")], ...] | None = None
     python_versions: tuple[Annotated[str, matching(r"3\.\d+t?", "a version such as 3.13 or 3.13t")], ...] | None = None
     target_architectures: tuple[Literal["x86_64", "aarch64"], ...] = ("x86_64", "aarch64")
-    target_manylinux: Annotated[str, matching(r"\d+_\d+", "a glibc version such as 2_28")] = "2_28"
+    target_manylinux: Annotated[str, matching(r"2_\d\d?", "a glibc version such as 2_28")] = "2_28"
     log_max_age_days: Positive = 30
     namespace: DnsLabel = "pypi-cache"
     instance_type: Annotated[str, matching(r"([a-z0-9-]+\.[a-z0-9-]+)?", 'an instance type or ""')] = "r5d.12xlarge"
