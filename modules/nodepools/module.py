@@ -17,6 +17,7 @@ def steps(ctx: Context) -> Iterator[Step]:
         ctx.fleets,
         module=ctx.module.name,
         startup_taints=ctx.startup_taints,
+        taint_exemptions=ctx.blueprint.taint_exemptions,
         instances=ctx.instances,
         find_script=ctx.path,
     )

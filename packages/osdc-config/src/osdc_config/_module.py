@@ -29,6 +29,7 @@ class ModuleSpec(Model):
     base: bool = False
     enabled_by: Word | None = None
     startup_taint: DnsLabel | None = None
+    exempt_runner_classes: tuple[Word, ...] = ()
     config_block: Word | None = None
 
     @property

@@ -49,6 +49,15 @@ class Blueprint:
         declared = {module.spec.startup_taint for module in self.graph.modules}
         return sorted(names.STARTUP_TAINT_PREFIX + taint for taint in declared if taint)
 
+    @cached_property
+    def taint_exemptions(self) -> dict[str, tuple[str, ...]]:
+        """For each startup taint, the runner classes whose nodes get neither it nor its gate."""
+        return {
+            names.STARTUP_TAINT_PREFIX + module.spec.startup_taint: module.spec.exempt_runner_classes
+            for module in self.graph.modules
+            if module.spec.startup_taint
+        }
+
     def code(self, folder: Path) -> ModuleType | None:
         """A folder's `module.py`, loaded once."""
         if folder not in self._code:

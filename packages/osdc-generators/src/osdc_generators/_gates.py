@@ -1,9 +1,11 @@
 """DaemonSets that prepare a node and then lift their startup taint."""
 
+import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from osdc_config import ConfigError, Finding
+from osdc_config import RUNNER_CLASS_LABEL, ConfigError, Finding
 
 from . import kube, names
 from ._context import Context
@@ -55,13 +57,37 @@ class TaintRemover:
         }
 
 
-def gate_objects(ctx: Context, script: str, *, max_unavailable: str, nodes: Manifest | None = None) -> list[Manifest]:
+def _undoing(idle: Manifest) -> Manifest:
+    # The host's nsenter needs glibc.
+    return idle | {
+        "image": names.AMAZON_LINUX_IMAGE,
+        "lifecycle": {"preStop": {"exec": {"command": ["/bin/bash", "-c", f"{_IN_HOST} </scripts/gate/undo.sh"]}}},
+        "securityContext": {"privileged": True},
+        "volumeMounts": [kube.mount("script", "/scripts/gate", read_only=True)],
+    }
+
+
+def gate_objects(
+    ctx: Context,
+    script: str,
+    *,
+    max_unavailable: str,
+    nodes: Manifest | None = None,
+    arguments: Sequence[str] = (),
+    undo: str | None = None,
+) -> list[Manifest]:
     """A gate named after the component: it runs the file `script` in the host, then removes the component's taint.
 
     `nodes` is a requirement that limits where it runs; it must cover every runner node, or those are stranded.
+    It keeps off the module's `exempt_runner_classes`. The file `undo` runs in the host whenever a pod is deleted.
     """
     name, remover, text = ctx.module.name, TaintRemover.of(ctx), read_node_script(ctx.path(script))
-    work = remover.container(ctx, "configure", names.AMAZON_LINUX_IMAGE, before=f"{_IN_HOST} </scripts/gate/run.sh")
+    scripts = {"run.sh": text} | ({"undo.sh": read_node_script(ctx.path(undo))} if undo else {})
+    requirements = [nodes] if nodes else []
+    if exempt := ctx.module.spec.exempt_runner_classes:
+        requirements.append(kube.requirement(RUNNER_CLASS_LABEL, *exempt, operator="NotIn"))
+    run = f"{_IN_HOST} -- {shlex.join(arguments)}" if arguments else _IN_HOST
+    work = remover.container(ctx, "configure", names.AMAZON_LINUX_IMAGE, before=f"{run} </scripts/gate/run.sh")
     work["env"].append(kube.env_from_field("HOST_IP", "status.hostIP"))
     work["volumeMounts"].append(kube.mount("script", "/scripts/gate", read_only=True))
     work["securityContext"] = {"privileged": True}
@@ -77,12 +103,12 @@ def gate_objects(ctx: Context, script: str, *, max_unavailable: str, nodes: Mani
         "hostNetwork": True,
         "hostPID": True,
         # `sleep` holds no state to wait for.
-        "terminationGracePeriodSeconds": 1,
+        "terminationGracePeriodSeconds": 10 if undo else 1,
         # Naming taints one by one would deadlock as soon as a sibling's startup taint is missed.
         "tolerations": [{"operator": "Exists"}],
-        "affinity": {"nodeAffinity": kube.required_nodes(nodes)} if nodes else None,
+        "affinity": {"nodeAffinity": kube.required_nodes(*requirements)} if requirements else None,
         "initContainers": [work],
-        "containers": [idle],
+        "containers": [_undoing(idle) if undo else idle],
         "volumes": [kube.config_map_volume("script", f"{name}-script"), remover.volume()],
     }
     daemon_set = kube.workload(
@@ -97,6 +123,6 @@ def gate_objects(ctx: Context, script: str, *, max_unavailable: str, nodes: Mani
     return [
         kube.service_account(name, _NAMESPACE),
         *remover.permissions(name, _NAMESPACE),
-        kube.config_map(f"{name}-script", _NAMESPACE, {"run.sh": text}),
+        kube.config_map(f"{name}-script", _NAMESPACE, scripts),
         daemon_set,
     ]

@@ -1,6 +1,6 @@
 """Fleets to NodePools and EC2NodeClasses."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -147,14 +147,17 @@ def generate_nodepools(
     *,
     module: str = NODEPOOLS,
     startup_taints: Sequence[str] = (),
+    taint_exemptions: Mapping[str, Sequence[str]] | None = None,
     instances: InstanceFacts | None = None,
     find_script: Callable[[str], Path] = Path,
 ) -> list[NodePoolPair]:
     """One pair for each pool that the cluster's region allows. Raises ConfigError with every mistake.
 
-    `startup_taints` are keys that a DaemonSet will remove; `find_script` locates a `user_data_script`.
+    `startup_taints` are keys that a DaemonSet will remove, and `taint_exemptions` maps a key to the runner classes
+    that do not get it. `find_script` locates a `user_data_script`.
     """
     instances = instances or InstanceFacts.load()
+    exempt = taint_exemptions or {}
     read = cache(read_node_script)
     pairs: list[NodePoolPair] = []
     findings: list[Finding] = []
@@ -167,7 +170,8 @@ def generate_nodepools(
                 findings += error.findings
                 continue
             if cluster.region not in pool.exclude_regions:
-                node_pool = _node_pool(cluster, module, pool, startup_taints)
+                taints = [key for key in startup_taints if pool.runner_class not in exempt.get(key, ())]
+                node_pool = _node_pool(cluster, module, pool, taints)
                 pairs.append(NodePoolPair(pool, node_pool, _node_class(cluster, module, pool, script)))
     raise_for_errors(findings)
     return pairs
