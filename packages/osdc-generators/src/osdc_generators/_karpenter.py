@@ -22,10 +22,17 @@ def user_data(topology_policy: str, topology_scope: str, script: str | None = No
         "topologyManagerPolicy": topology_policy,
         "topologyManagerScope": topology_scope,
         "topologyManagerPolicyOptions": {"prefer-closest-numa-nodes": "true"} if prefers_closest else None,
-        "containerLogMaxSize": "50Mi",
-        "containerLogMaxFiles": 5,
     }
-    spec = {"kubelet": {"config": kube.present(kubelet)}}
+    return _user_data(kube.present(kubelet), script)
+
+
+def plain_user_data() -> str:
+    """For nodes whose pods need no cores of their own."""
+    return _user_data({}, None)
+
+
+def _user_data(kubelet: Mapping[str, Any], script: str | None) -> str:
+    spec = {"kubelet": {"config": {**kubelet, "containerLogMaxSize": "50Mi", "containerLogMaxFiles": 5}}}
     node_config = dump_yaml({"apiVersion": "node.eks.aws/v1alpha1", "kind": "NodeConfig", "spec": spec})
     parts = [("application/node.eks.aws", node_config)]
     if script is not None:
