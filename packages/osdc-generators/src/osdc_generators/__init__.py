@@ -16,6 +16,8 @@ from ._mirrors import MIRRORS, Mirror
 from ._module_code import blaming
 from ._node_scripts import read_node_script
 from ._nodepools import NodePoolPair, generate_nodepools
+from ._pypi_cache import PypiCache, generate_pypi_cache
+from ._pypi_sizing import pypi_slugs
 from ._render import Component, Rendering, render
 from ._scale_sets import ScaleSet, generate_scale_sets
 from ._steps import (
@@ -69,6 +71,7 @@ __all__ = [
     "Objects",
     "Offline",
     "OperatorSecret",
+    "PypiCache",
     "ReleaseGroup",
     "Rendering",
     "ScaleSet",
@@ -82,10 +85,12 @@ __all__ = [
     "gate_objects",
     "generate_buildkit",
     "generate_nodepools",
+    "generate_pypi_cache",
     "generate_scale_sets",
     "kube",
     "names",
     "owned_by",
+    "pypi_slugs",
     "read_node_script",
     "releases_in",
     "render",
