@@ -1,0 +1,96 @@
+import os
+import shutil
+import subprocess
+from types import SimpleNamespace
+
+import pytest
+
+from osdc_config import OsdcError
+from osdc_deploy import Target, Toolchain, deploy, render
+from support import REPOSITORY, consumer, findings, only
+from support.live import aws
+from support.project import changes
+from support.wheel_cache import SETTINGS
+
+
+def rendered(folder, settings=(), modules=("karpenter", "pypi-cache"), **cluster):
+    return render(consumer(folder, modules=list(modules), pypi_cache=SETTINGS | dict(settings), **cluster), "demo")
+
+
+@pytest.mark.parametrize(
+    ("settings", "says"),
+    [
+        ({"index_host": None}, "needs pypi_cache.index_host"),
+        ({"files_host": None}, "needs pypi_cache.files_host"),
+        ({"cuda_versions": None}, "needs pypi_cache.cuda_versions"),
+        ({"python_versions": []}, "needs pypi_cache.python_versions"),
+        ({"target_architectures": []}, "needs pypi_cache.target_architectures"),
+        ({"index_host": "https://index.example.com/simple/"}, "without https:// or a path"),
+        ({"files_host": 'files.example.com"; return 200; #'}, "a lower-case host name"),
+        ({"internal_port": 8080}, "must differ"),
+        ({"server_port": 9113}, "must differ"),
+        ({"server_port": 80}, "greater than or equal to 1024"),
+    ],
+)
+def test_a_mistake_is_named_with_its_line(tmp_path, settings, says):
+    finding = only(findings(rendered, tmp_path, settings))
+    assert says in finding.message
+    assert finding.position.line
+
+
+def test_an_empty_list_of_cuda_versions_gives_the_cpu_instance_alone(tmp_path):
+    objects = rendered(tmp_path, {"cuda_versions": []}).component("pypi-cache").objects
+    assert [item["metadata"]["name"] for item in objects if item["kind"] == "Service"] == ["pypi-cache-cpu"]
+
+
+def test_only_dedicated_nodes_need_karpenter_and_role_names_must_fit(tmp_path):
+    shared = {"instance_type": "", "nginx": {"cpu": 1, "memory_gi": 1}}
+    assert "needs 'karpenter'" in only(findings(rendered, tmp_path, modules=["pypi-cache"])).message
+    assert rendered(tmp_path, shared, ["pypi-cache"], cluster_name="n" * 38).component("pypi-cache").objects
+    refused = findings(rendered, tmp_path, shared, ["pypi-cache"], cluster_name="n" * 39)
+    assert any("-pypi-wants-collector-role' has 65 characters" in finding.message for finding in refused)
+
+
+def test_the_bucket_root_is_valid(tmp_path):
+    tools = Toolchain(os.environ)
+    root = shutil.copytree(REPOSITORY / "modules/pypi-cache/terraform/wheel-cache-bucket", tmp_path / "root")
+    environ = os.environ | {"TF_CLI_CONFIG_FILE": str(tools.tofu_config(tmp_path, offline=True))}
+    for command in ("init", "validate"):
+        result = subprocess.run([tools.path("tofu"), command], cwd=root, env=environ, capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr
+
+
+def test_a_deploy_gives_guaranteed_pods_on_their_own_nodes_and_makes_no_bucket(deployed):
+    pods = deployed.kube.find("v1", "Pod", "pypi-cache", "app=pypi-cache")
+    assert [pod["status"]["qosClass"] for pod in pods] == ["Guaranteed"] * 6
+    nodes = deployed.kube.find("v1", "Node", selector="workload-type=pypi-cache")
+    assert {pod["spec"]["nodeName"] for pod in pods} <= {node["metadata"]["name"] for node in nodes}
+    assert "example-wheel-cache" not in [each["Name"] for each in aws(deployed.stack, "s3").list_buckets()["Buckets"]]
+
+
+def test_the_only_keys_that_a_cluster_may_write_are_its_two_lists(deployed):
+    iam, writable = aws(deployed.stack, "iam"), []
+    for role in (f"example-ci-production-pypi-{name}-role" for name in ("wants-collector", "wheel-syncer")):
+        policy = iam.get_role_policy(
+            RoleName=role, PolicyName=only(iam.list_role_policies(RoleName=role)["PolicyNames"])
+        )
+        statements = policy["PolicyDocument"]["Statement"]
+        writable += [each["Resource"] for each in statements if each["Action"] not in ("s3:GetObject", "s3:ListBucket")]
+    assert writable == [
+        [f"arn:aws:s3:::example-wheel-cache/{folder}/production.txt" for folder in ("wants", "prebuilt-cache")]
+    ]
+
+
+def test_clearing_writes_a_new_generation_and_restarts_nothing(deployed, platform):
+    with Target(platform, "production", environ=deployed.stack.environ | {"PYPI_CACHE_CLEAR": "Yes"}) as clearing:
+        assert changes(deploy(clearing, confirm=lambda _: True, only=["pypi-cache"])) == [
+            "update pypi-cache-generation"
+        ]
+    assert deployed.kube.get("v1", "ConfigMap", "pypi-cache-generation", "pypi-cache")["data"]["id"]
+
+
+def test_nothing_is_cleared_unless_asked_in_plain_words(tmp_path):
+    clear = rendered(tmp_path).component("pypi-cache").steps[-1]
+    assert list(clear.diff(SimpleNamespace(environ={"PYPI_CACHE_CLEAR": "no"}))) == []
+    with pytest.raises(OsdcError, match="PYPI_CACHE_CLEAR is 'all'; expected yes or no"):
+        list(clear.diff(SimpleNamespace(environ={"PYPI_CACHE_CLEAR": "all"})))
