@@ -21,6 +21,13 @@ defaults:
       m7gd.16xlarge: 4
   hf_cache:
     bucket_prefix: example-hf-models-
+  pypi_cache:
+    index_host: index.example.com
+    files_host: files.example.com
+    torch_host: torch.example.com
+    bucket: example-wheel-cache
+    cuda_versions: ["12.8.1", "13.0.2"]
+    python_versions: ["3.12", "3.13", "3.13t"]
 
 clusters:
   demo:
@@ -119,6 +126,8 @@ clusters:
       - karpenter
       - arc
       - hf-cache
+      - pypi-cache
+      - cache-enforcer
       - nodepools
       - nodepools-h100
       - nodepools-b200

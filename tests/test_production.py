@@ -39,6 +39,9 @@ def test_these_checks_and_no_others_are_skipped(deployed):
         "test_karpenter_accepts_every_pool",
         "test_every_scale_set_has_a_running_listener",
         "test_a_replica_leads",
+        "test_every_slug_serves_the_merged_index_in_both_formats",
+        "test_a_download_reaches_the_collectors_log",
+        "test_both_daemons_succeeded_in_the_last_ten_minutes",
     }
 
 
@@ -157,7 +160,7 @@ def test_a_new_node_gets_every_gate_and_the_shipped_remover_clears_exactly_their
             if word in gates
         }
 
-    assert len(gates) == 5
+    assert len(gates) == 6
     eventually(lambda: removers().keys() == set(gates))
     accounts = removers()
     assert deployed.kube.get("v1", "Node", "gated")["spec"]["taints"] == taints
@@ -182,7 +185,7 @@ def test_a_new_node_gets_every_gate_and_the_shipped_remover_clears_exactly_their
 
     assert (remove(("default", "default"), gates[0]), remove(accounts[gates[0]])) == (1, 1)
     with ThreadPoolExecutor(10) as pool:
-        assert list(pool.map(lambda key: remove(accounts[key], key), gates * 2)) == [0] * 10
+        assert list(pool.map(lambda key: remove(accounts[key], key), gates * 2)) == [0] * 12
     assert deployed.kube.get("v1", "Node", "gated")["spec"]["taints"] == [taints[0], taints[-1]]
     deployed.kube.delete("v1", "Node", "gated")
 
