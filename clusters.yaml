@@ -27,6 +27,13 @@ defaults:
       team: ci
   logging:
     grafana_cloud_loki_url: https://logs.example.com/loki/api/v1/push
+  pypi_cache:
+    index_host: index.example.com
+    files_host: files.example.com
+    torch_host: torch.example.com
+    bucket: example-wheel-cache
+    cuda_versions: ["12.8.1", "13.0.2"]
+    python_versions: ["3.12", "3.13", "3.13t"]
 
 clusters:
   demo:
@@ -125,6 +132,8 @@ clusters:
       - karpenter
       - arc
       - hf-cache
+      - pypi-cache
+      - cache-enforcer
       - nodepools
       - nodepools-h100
       - nodepools-b200

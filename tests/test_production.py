@@ -43,6 +43,9 @@ def test_these_checks_and_no_others_are_skipped(deployed):
         "test_monitors_select_something_with_their_port",
         "test_every_target_is_up_in_mimir",
         "test_logs_arrive_in_loki",
+        "test_every_slug_serves_the_merged_index_in_both_formats",
+        "test_a_download_reaches_the_collectors_log",
+        "test_both_daemons_succeeded_in_the_last_ten_minutes",
     }
 
 
@@ -161,7 +164,7 @@ def test_a_new_node_gets_every_gate_and_the_shipped_remover_clears_exactly_their
             if word in gates
         }
 
-    assert len(gates) == 5
+    assert len(gates) == 6
     eventually(lambda: removers().keys() == set(gates))
     accounts = removers()
     assert deployed.kube.get("v1", "Node", "gated")["spec"]["taints"] == taints
@@ -186,7 +189,7 @@ def test_a_new_node_gets_every_gate_and_the_shipped_remover_clears_exactly_their
 
     assert (remove(("default", "default"), gates[0]), remove(accounts[gates[0]])) == (1, 1)
     with ThreadPoolExecutor(10) as pool:
-        assert list(pool.map(lambda key: remove(accounts[key], key), gates * 2)) == [0] * 10
+        assert list(pool.map(lambda key: remove(accounts[key], key), gates * 2)) == [0] * 12
     assert deployed.kube.get("v1", "Node", "gated")["spec"]["taints"] == [taints[0], taints[-1]]
     deployed.kube.delete("v1", "Node", "gated")
 
