@@ -13,12 +13,19 @@ from ._errors import (
     RegistryError,
     TimedOut,
     ToolError,
+    Unreadable,
 )
 from ._events import Event, Subscriber
 from ._export import generate_arc_runners, write_rendering
 from ._operation import exclusive, operation
+from ._operations.diagnosis import Diagnosis, Drift, check_arc
+from ._operations.doctor import Check, Checkup, doctor
+from ._operations.drain import Drain, Resumption, drain_runners, resume_runners
+from ._operations.heal import Healing, Patience, Repair, heal_arc
+from ._operations.history import AuditEntry, AuditRecord, DeployHistory, DeployStatus, deploy_history, deploy_status
 from ._operations.listeners import warn_of_stale_listeners
-from ._operations.recycle import recycle_nodes
+from ._operations.recycle import Recycling, recycle_nodes
+from ._operations.results import Outcome, Sweep
 from ._operations.taint import taint_nodes, untaint_nodes
 from ._refresh import fetch_instance_facts, pull_charts
 from ._rendering import render
@@ -28,36 +35,60 @@ from ._state import bootstrap
 from ._target import Target
 
 __all__ = [
+    "AuditEntry",
+    "AuditRecord",
     "AwsError",
     "Cancelled",
+    "Check",
+    "Checkup",
     "Consequence",
     "DeployError",
+    "DeployHistory",
+    "DeployStatus",
+    "Diagnosis",
+    "Drain",
+    "Drift",
     "Event",
+    "Healing",
     "Incomplete",
     "KubeError",
     "LeaseError",
+    "Outcome",
+    "Patience",
     "Plan",
+    "Recycling",
     "Refused",
     "RegistryError",
+    "Repair",
     "Report",
+    "Resumption",
     "SmokeCheck",
     "SmokeResult",
     "Subscriber",
+    "Sweep",
     "Target",
     "TimedOut",
     "ToolError",
     "Toolchain",
+    "Unreadable",
     "apply",
     "bootstrap",
+    "check_arc",
     "deploy",
+    "deploy_history",
+    "deploy_status",
+    "doctor",
+    "drain_runners",
     "exclusive",
     "fetch_instance_facts",
     "generate_arc_runners",
+    "heal_arc",
     "operation",
     "plan",
     "pull_charts",
     "recycle_nodes",
     "render",
+    "resume_runners",
     "smoke",
     "taint_nodes",
     "untaint_nodes",

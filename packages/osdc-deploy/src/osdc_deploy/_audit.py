@@ -24,7 +24,7 @@ PREFIX = "osdc-deploy-"
 SCOPE_KEYS = {"cmd": "command", "module": "module"}
 Scope = Literal["cmd", "module"]
 
-_FORMAT = "1"
+FORMAT = "1"
 _KEPT_LINES, _REASON_LENGTH = 50, 500
 
 
@@ -120,6 +120,6 @@ class Audit:
             # A write whose reply was lost is tried again.
             return {"entries": "\n".join(lines if lines[-1:] == [line] else [*lines, line][-_KEPT_LINES:])}
 
-        latest = {**entry.data, "timestamp": entry.time, "format": _FORMAT}
+        latest = {**entry.data, "timestamp": entry.time, "format": FORMAT}
         self._target.kube.rewrite(entry.name(entry.event), names.SYSTEM_NAMESPACE, LABELS, lambda _: latest)
         self._target.kube.rewrite(entry.name("history"), names.SYSTEM_NAMESPACE, LABELS, appended)

@@ -8,6 +8,7 @@
     * RegistryError
     * LeaseError
     * Refused
+    * Unreadable
     * Incomplete
     * TimedOut
     * Cancelled
@@ -77,6 +78,10 @@ class LeaseError(DeployError):
 
 class Refused(DeployError):
     """A guard stopped the run before its first change."""
+
+
+class Unreadable(DeployError):
+    """A check could not see everything that it needs, so it has no verdict. Nothing was changed."""
 
 
 class Incomplete(DeployError):

@@ -1,0 +1,150 @@
+"""Day-2 commands."""
+
+import re
+import sys
+from collections.abc import Callable
+from typing import Annotated, TypeVar
+
+import typer
+
+from .._errors import Incomplete, Unreadable
+from .._operations import diagnosis, drain, heal, history, recycle, taint
+from .._operations.doctor import doctor as examine
+from .._operations.results import Result
+from .._target import Target
+from .session import DryRun, confirmed, open_target
+from .shared import AsJson, ClusterId, print_json
+
+app = typer.Typer()
+
+ScaleSet = Annotated[str, typer.Argument(metavar="[ARS]", help="One AutoscalingRunnerSet.", show_default=False)]
+Grace = Annotated[
+    int, typer.Option("--grace", min=0, metavar="SECONDS", help="How long a new listener may take to start.")
+]
+
+_AnyResult = TypeVar("_AnyResult", bound=Result)
+_COLOURS = {"completed": "green", "failed": "red", "interrupted": "red", "in progress": "yellow", "warning": "yellow"}
+_STATUS = re.compile(rf"(?:^|(?<=  )|(?<=finish/))({'|'.join(_COLOURS)})(?=  |$)", re.MULTILINE)
+
+
+def _show(result: Result, as_json: bool) -> None:
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        # `echo` drops the colours unless it writes to a terminal.
+        typer.echo(_STATUS.sub(lambda status: typer.style(status[1], fg=_COLOURS[status[1]]), str(result)))
+
+
+def _run(cluster_id: str, as_json: bool, operate: Callable[[Target], _AnyResult]) -> _AnyResult:
+    """Print the result, even that of an operation that did only part of its work."""
+    try:
+        with open_target(cluster_id, as_json=as_json) as target:
+            result = operate(target)
+    except Incomplete as error:
+        _show(error.result, as_json)
+        raise
+    except Unreadable as error:
+        print(f"Error: {error}", file=sys.stderr)
+        raise typer.Exit(2) from error
+    _show(result, as_json)
+    return result
+
+
+def _approves(target: Target, preview: Result) -> bool:
+    if target.switches.confirm != "yes":
+        print(preview, file=sys.stderr)
+    return confirmed(target)
+
+
+@app.command()
+def doctor(cluster_id: ClusterId, as_json: AsJson = False) -> None:
+    """Check credentials, tools, state and Secrets, and say how to supply what is missing."""
+    raise typer.Exit(1 if _run(cluster_id, as_json, examine).failures else 0)
+
+
+@app.command()
+def taint_nodes(cluster_id: ClusterId, as_json: AsJson = False, dry_run: DryRun = False) -> None:
+    """Send new jobs to fresh nodes; running jobs finish."""
+    _run(cluster_id, as_json, lambda target: taint.taint_nodes(target, dry_run=dry_run))
+
+
+@app.command()
+def untaint_nodes(cluster_id: ClusterId, as_json: AsJson = False, dry_run: DryRun = False) -> None:
+    """Let the runner nodes take new jobs again."""
+    _run(cluster_id, as_json, lambda target: taint.untaint_nodes(target, dry_run=dry_run))
+
+
+@app.command()
+def recycle_nodes(
+    cluster_id: ClusterId,
+    wait: Annotated[bool, typer.Option("--wait", help="Return only when the old nodes are gone.")] = False,
+    as_json: AsJson = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Delete every Karpenter node. Asks first if jobs are running on them."""
+
+    def operate(target: Target) -> recycle.Recycling:
+        def confirm(preview: recycle.Recycling) -> bool:
+            return _approves(target, preview) if preview.pods else target.switches.confirm != "no"
+
+        return recycle.recycle_nodes(target, wait=wait, dry_run=dry_run, confirm=confirm)
+
+    _run(cluster_id, as_json, operate)
+
+
+@app.command()
+def drain_runners(cluster_id: ClusterId, as_json: AsJson = False, dry_run: DryRun = False) -> None:
+    """Stop taking jobs, and wait for the running ones."""
+    _run(cluster_id, as_json, lambda target: drain.drain_runners(target, dry_run=dry_run))
+
+
+@app.command()
+def resume_runners(cluster_id: ClusterId, as_json: AsJson = False, dry_run: DryRun = False) -> None:
+    """Undo a drain without deploying."""
+    _run(cluster_id, as_json, lambda target: drain.resume_runners(target, dry_run=dry_run))
+
+
+@app.command()
+def heal_arc_check(
+    cluster_id: ClusterId, scale_set: ScaleSet = "", grace: Grace = diagnosis.GRACE_SECONDS, as_json: AsJson = False
+) -> None:
+    """Look for drift in ARC. Exits 1 if there is some, and 2 if it cannot tell."""
+    found = _run(
+        cluster_id, as_json, lambda target: diagnosis.check_arc(target, scale_set or None, grace_seconds=grace)
+    )
+    raise typer.Exit(1 if found.findings else 0)
+
+
+@app.command()
+def heal_arc(
+    cluster_id: ClusterId,
+    scale_set: ScaleSet = "",
+    grace: Grace = diagnosis.GRACE_SECONDS,
+    as_json: AsJson = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Repair drift in ARC, after asking."""
+
+    def operate(target: Target) -> heal.Healing:
+        def confirm(preview: heal.Healing) -> bool:
+            return _approves(target, preview)
+
+        return heal.heal_arc(target, scale_set or None, confirm=confirm, dry_run=dry_run, grace_seconds=grace)
+
+    _run(cluster_id, as_json, operate)
+
+
+@app.command()
+def deploy_history(cluster_id: ClusterId, as_json: AsJson = False) -> None:
+    """Show the timeline of deploys and operations, oldest first."""
+    _run(cluster_id, as_json, history.deploy_history)
+
+
+@app.command()
+def deploy_status(
+    cluster_id: ClusterId,
+    record: Annotated[str, typer.Argument(help="One module or command.", show_default=False)] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Show what was last deployed, by whom, and how it ended."""
+    _run(cluster_id, as_json, lambda target: history.deploy_status(target, record or None))

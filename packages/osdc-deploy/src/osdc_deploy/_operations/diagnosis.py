@@ -1,0 +1,224 @@
+"""Where ARC's objects disagree with each other in ways that its controller does not repair."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from osdc_generators import Manifest, names
+
+from .._errors import DeployError, Unreadable
+from .._target import Target
+from .objects import LISTENER, RUNNER, RUNNER_SET, SCALE_SET, SCALE_SET_LABEL, is_terminating, name_of
+from .results import counted
+
+CONTROLLER = "apps/v1", "Deployment", f"{names.ARC_RELEASE}-gha-rs-controller", names.ARC_NAMESPACE
+ID_ANNOTATION = "runner-scale-set-id"
+GRACE_SECONDS = 120
+
+Rule = Literal["C", "A", "L1", "L2", "L3", "O", "E"]
+_TITLES: dict[Rule, str] = {
+    "C": "the controller is not ready",
+    "A": "scale sets without an id",
+    "L1": "scale sets without a listener",
+    "L2": "listeners with another id",
+    "L3": "listeners that are not running",
+    "O": "listeners whose runner set is gone",
+    "E": "runner sets with another id",
+}
+
+
+@dataclass(frozen=True)
+class Drift:
+    """`name` is that of the object which breaks the rule."""
+
+    rule: Rule
+    name: str
+    detail: str
+    scale_set: str | None = None
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """Neither `starting` listeners nor `cascade` count as drift.
+
+    `cascade` names the runner sets that go if their scale set gets a new id. `jobs` counts the running jobs of each
+    scale set with a finding.
+    """
+
+    findings: Sequence[Drift]
+    starting: Sequence[str] = ()
+    cascade: Sequence[str] = ()
+    jobs: Mapping[str, int] = field(default_factory=dict)
+
+    def breaking(self, *rules: Rule) -> list[Drift]:
+        return [drift for drift in self.findings if drift.rule in rules]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "drift": len(self.findings),
+            "findings": [asdict(drift) for drift in self.findings],
+            "starting": list(self.starting),
+            "cascade": list(self.cascade),
+            "jobs": dict(self.jobs),
+        }
+
+    def __str__(self) -> str:
+        lines = []
+        for rule, title in _TITLES.items():
+            if found := self.breaking(rule):
+                lines += [f"{rule}: {title}", *(f"  {drift.name}: {drift.detail}" for drift in found)]
+        if self.starting:
+            lines.append(f"Still starting: {', '.join(self.starting)}")
+        if self.cascade:
+            lines.append(f"Cascade queued, if their scale set gets a new id: {', '.join(self.cascade)}")
+        for scale_set, count in self.jobs.items():
+            lines.append(f"{scale_set} is running {counted(count, 'job')}, which replacing its runner set puts at risk")
+        return "\n".join([*lines, f"Drift: {counted(len(self.findings), 'finding')}" if self.findings else "No drift"])
+
+
+def id_of(scale_set: Manifest) -> int | None:
+    """As for the controller, only a positive number is an id."""
+    text = scale_set["metadata"].get("annotations", {}).get(ID_ANNOTATION, "")
+    return (int(text) or None) if text.isdecimal() else None
+
+
+def _parent(runner_set: Manifest) -> str | None:
+    owners = runner_set["metadata"].get("ownerReferences", ())
+    return next((owner["name"] for owner in owners if owner["kind"] == SCALE_SET[1]), None)
+
+
+def _served_by(listener: Manifest) -> str | None:
+    spec = listener["spec"]
+    is_ours = spec.get("autoscalingRunnerSetNamespace") == names.RUNNER_NAMESPACE
+    return spec.get("autoscalingRunnerSetName") if is_ours else None
+
+
+def _uid(live: Manifest | None) -> str | None:
+    return str(live["metadata"]["uid"]) if live else None
+
+
+def _pod_problem(pod: Manifest | None) -> str | None:
+    if pod is None:
+        return "Missing"
+    if pod["status"]["phase"] != "Running":
+        return str(pod["status"]["phase"])
+    return None if any(each["ready"] for each in pod["status"].get("containerStatuses", ())) else "NotReady"
+
+
+def _has_failed(pod: Manifest | None) -> bool:
+    containers = pod["status"].get("containerStatuses", ()) if pod else ()
+    has_exited = any(each["restartCount"] or "terminated" in each.get("state", {}) for each in containers)
+    return has_exited or _pod_problem(pod) in ("Failed", "Succeeded", "Unknown")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """ARC's objects, by name. `scale_sets` has only those in scope, and none that is being deleted."""
+
+    controller: Manifest | None
+    scale_sets: Mapping[str, Manifest]
+    listeners: Mapping[str, Manifest]
+    pods: Mapping[str, Manifest]
+    runner_sets: Mapping[str, Manifest]
+
+    @classmethod
+    def take(cls, target: Target, only: str | None) -> Self:
+        """Raises DeployError rather than leave anything out: what is missing here would be repaired as drift."""
+        api = target.kube
+
+        def listed(api_version: str, kind: str, namespace: str) -> dict[str, Manifest]:
+            found = api.find(api_version, kind, namespace)
+            if not (found or api.serves(api_version, kind)):
+                raise DeployError(f"the cluster has no kind {kind}. Run: osdc deploy-module {target.cluster.id} arc")
+            return {name_of(live): live for live in found}
+
+        scale_sets = listed(*SCALE_SET, names.RUNNER_NAMESPACE)
+        if only is not None and only not in scale_sets:
+            raise DeployError(f"there is no scale set '{only}'; the cluster has {', '.join(scale_sets) or 'none'}")
+        return cls(
+            api.get(*CONTROLLER),
+            {name: live for name, live in scale_sets.items() if only in (None, name) and not is_terminating(live)},
+            # Listeners come before what they refer to, which was made before them and so cannot be missed.
+            listed(*LISTENER, names.ARC_NAMESPACE),
+            listed("v1", "Pod", names.ARC_NAMESPACE),
+            listed(*RUNNER_SET, names.RUNNER_NAMESPACE),
+        )
+
+    def listeners_of(self, scale_set: str | None) -> list[str]:
+        return [name for name, listener in self.listeners.items() if _served_by(listener) == scale_set]
+
+    def diagnose(self, grace_seconds: float = 0, *, earlier: Self | None = None) -> Diagnosis:
+        """A listener's pod that has been replaced since the `earlier` snapshot is drift too."""
+        found = [*self._controller(), *self._scale_sets(earlier or self), *self._orphans(), *self._runner_sets()]
+        starting = [drift for drift in found if drift.rule == "L3" and self._is_starting(drift.name, grace_seconds)]
+        unregistered = {drift.scale_set for drift in found if drift.rule in ("A", "L1")}
+        return Diagnosis(
+            findings=tuple(drift for drift in found if drift not in starting),
+            starting=tuple(drift.name for drift in starting),
+            cascade=tuple(name for name, live in self.runner_sets.items() if _parent(live) in unregistered),
+        )
+
+    def _is_starting(self, listener: str, grace_seconds: float) -> bool:
+        # By the listener's age: ARC replaces a pod that fails, so the pod of a crashing listener is always young.
+        created = datetime.fromisoformat(self.listeners[listener]["metadata"]["creationTimestamp"])
+        return max(0, time.time() - created.timestamp()) < grace_seconds and not _has_failed(self.pods.get(listener))
+
+    def _controller(self) -> Iterator[Drift]:
+        if self.controller is None:
+            yield Drift("C", CONTROLLER[2], "absent")
+            return
+        ready, wanted = self.controller["status"].get("readyReplicas", 0), self.controller["spec"]["replicas"]
+        if ready < wanted:
+            yield Drift("C", CONTROLLER[2], f"{ready} of {wanted} ready")
+
+    def _scale_sets(self, earlier: Self) -> Iterator[Drift]:
+        for name, live in self.scale_sets.items():
+            wanted, listener = id_of(live), next(iter(self.listeners_of(name)), None)
+            if wanted is None:
+                yield Drift("A", name, "no id", name)
+            elif listener is None:
+                yield Drift("L1", name, "missing", name)
+            elif (present := self.listeners[listener]["spec"].get("runnerScaleSetId")) != wanted:
+                yield Drift("L2", listener, f"id-mismatch: {present}, not {wanted}", name)
+            elif problem := _pod_problem(self.pods.get(listener)):
+                yield Drift("L3", listener, f"pod-{problem}", name)
+            elif _uid(self.pods[listener]) != _uid(earlier.pods.get(listener)):
+                yield Drift("L3", listener, "pod-Replaced", name)
+
+    def _orphans(self) -> Iterator[Drift]:
+        for name, listener in self.listeners.items():
+            # The runner sets of other namespaces were not listed, and are not ours to judge.
+            scale_set, runner_set = _served_by(listener), listener["spec"].get("ephemeralRunnerSetName")
+            if scale_set and runner_set and runner_set not in self.runner_sets:
+                yield Drift("O", name, f"there is no runner set {runner_set}", scale_set)
+
+    def _runner_sets(self) -> Iterator[Drift]:
+        for name, live in self.runner_sets.items():
+            parent = self.scale_sets.get(_parent(live) or "")
+            present = live["spec"].get("ephemeralRunnerSpec", {}).get("runnerScaleSetId")
+            if parent and present and (wanted := id_of(parent)) and present != wanted:
+                note = "; deleted, and waiting for its jobs" if is_terminating(live) else ""
+                yield Drift("E", name, f"id-mismatch: {present}, not {wanted}{note}", name_of(parent))
+
+
+def check_arc(target: Target, scale_set: str | None = None, *, grace_seconds: float = GRACE_SECONDS) -> Diagnosis:
+    """Find drift, in one scale set or all, and change nothing. Rules C and O always cover the whole cluster.
+
+    A listener younger than `grace_seconds` whose pod has not failed is starting. Raises Unreadable if any listing
+    fails, ARC is not installed or there is no such scale set.
+    """
+    try:
+        diagnosis = Snapshot.take(target, scale_set).diagnose(grace_seconds)
+        affected = {drift.scale_set for drift in diagnosis.findings} - {None}
+        runners = target.kube.find(*RUNNER, names.RUNNER_NAMESPACE) if affected else []
+    except DeployError as error:
+        raise Unreadable(f"cannot tell the state of ARC: {error}") from error
+    jobs = Counter(
+        runner["metadata"].get("labels", {}).get(SCALE_SET_LABEL)
+        for runner in runners
+        if runner.get("status", {}).get("jobId") or runner.get("status", {}).get("jobRequestId")
+    )
+    return replace(diagnosis, jobs={name: count for name, count in jobs.items() if name in affected})

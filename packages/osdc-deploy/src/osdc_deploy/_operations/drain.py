@@ -1,0 +1,174 @@
+"""Closing every scale set to new jobs, and opening them again."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from osdc_config import raise_for_errors
+from osdc_generators import Blueprint, Context, Manifest, Offline, names, releases_in
+
+from .._errors import Incomplete, TimedOut
+from .._target import Target
+from .changing import change_each, patch, unless_dry
+from .objects import LISTENER, SCALE_SET, is_terminating, name_of, working_pods
+from .results import Outcome, Sweep, counted
+from .taint import set_taint
+
+# What ARC itself takes an absent `maxRunners` for.
+_UNLIMITED = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Resumption:
+    """`nodes` is None if their taint was to be left alone."""
+
+    scale_sets: Sweep
+    nodes: Sweep | None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"scale_sets": self.scale_sets.to_dict(), "nodes": self.nodes and self.nodes.to_dict()}
+
+    def __str__(self) -> str:
+        return "\n".join(str(sweep) for sweep in (self.scale_sets, self.nodes) if sweep)
+
+
+@dataclass(frozen=True)
+class Drain:
+    """`pods` were still at work at the end, and `open_listeners` still taking jobs. `nodes` is None if not tainted."""
+
+    scale_sets: Sweep
+    nodes: Sweep | None
+    pods: Sequence[str] = ()
+    open_listeners: Sequence[str] = ()
+
+    @property
+    def is_drained(self) -> bool:
+        return not (self.scale_sets.dry_run or self.scale_sets.problem or self.pods or self.open_listeners)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "drained": self.is_drained,
+            "scale_sets": self.scale_sets.to_dict(),
+            "nodes": self.nodes and self.nodes.to_dict(),
+            "pods": list(self.pods),
+            "open_listeners": list(self.open_listeners),
+        }
+
+    def __str__(self) -> str:
+        lines = [str(sweep) for sweep in (self.scale_sets, self.nodes) if sweep]
+        lines += [f"  {name}: still taking jobs" for name in self.open_listeners]
+        lines += [f"  {name}: still running" for name in self.pods]
+        return "\n".join([*lines, "Drained" if self.is_drained else f"{counted(len(self.pods), 'pod')} to wait for"])
+
+
+def drain_runners(target: Target, *, dry_run: bool = False) -> Drain:
+    """Set every scale set's maximum to 0, taint the runner nodes, and wait for the jobs. No pod is ever killed.
+
+    Raises Incomplete if anything could not be changed, or jobs outlast `$OSDC_DRAIN_TIMEOUT_SECS`. The scale sets
+    stay closed either way, until a deploy or `resume_runners`.
+    """
+    with unless_dry(target, "drain-runners", dry_run):
+        scale_sets = _set_maximums(target, "close", lambda _: 0, dry_run)
+        # Behind a scale set that is still open, the taint would only make Karpenter launch a second fleet.
+        taints = target.switches.taint_nodes in (None, "yes") and not scale_sets.problem
+        drain = Drain(scale_sets, set_taint(target, wanted=True, dry_run=dry_run) if taints else None)
+        if dry_run or scale_sets.problem:
+            drain = _observe(target, drain)
+        else:
+            drain = _await_jobs(target, drain)
+            if drain.nodes:
+                # Not during the wait: a job that was already accepted may need a fresh node for its pod.
+                drain = replace(drain, nodes=set_taint(target, wanted=True, dry_run=False, earlier=drain.nodes))
+        _require_complete(drain)
+        return drain
+
+
+def resume_runners(target: Target, *, dry_run: bool = False) -> Resumption:
+    """Give every scale set the maximum that its definition asks for, and untaint the runner nodes.
+
+    Raises ConfigError before any change if a definition is wrong, and Incomplete after the rest is done if a live
+    scale set has no definition or something could not be changed.
+    """
+    maximums = _configured_maximums(target)
+    with unless_dry(target, "resume-runners", dry_run):
+        scale_sets = _set_maximums(target, "resume", maximums.get, dry_run)
+        nodes = set_taint(target, wanted=False, dry_run=dry_run) if target.switches.untaint_nodes else None
+        resumption = Resumption(scale_sets, nodes)
+        _require_complete(resumption)
+        return resumption
+
+
+def _require_complete(result: Drain | Resumption) -> None:
+    if problems := [sweep.problem for sweep in (result.scale_sets, result.nodes) if sweep and sweep.problem]:
+        raise Incomplete("\n".join(problems), result)
+
+
+def _set_maximums(target: Target, action: str, maximum_of: Callable[[str], int | None], dry_run: bool) -> Sweep:
+    def change(live: Manifest) -> Outcome:
+        name = name_of(live)
+        present, wanted = live["spec"].get("maxRunners", _UNLIMITED), maximum_of(name)
+        if wanted == present:
+            return Outcome(name, "skipped")
+        if wanted is None:
+            if is_terminating(live):
+                return Outcome(name, "vanished")
+            return Outcome(name, "failed", "no definition of this cluster has that name, so it was left as it is")
+        if not dry_run:
+            patch(target, live, spec={"maxRunners": wanted})
+        return Outcome(name, "changed", f"maxRunners {present} to {wanted}".replace(str(_UNLIMITED), "unlimited"))
+
+    scale_sets = target.kube.find(*SCALE_SET, names.RUNNER_NAMESPACE)
+    return Sweep(action, SCALE_SET[1], tuple(change_each(target, scale_sets, change)), dry_run)
+
+
+def _configured_maximums(target: Target) -> dict[str, int]:
+    """Only the runner modules are evaluated, so that a mistake in another cannot keep the fleet closed."""
+    blueprint, maximums = Blueprint(target.workspace, target.cluster.id), {}
+    raise_for_errors(blueprint.definitions.findings)
+    for module in blueprint.graph.modules:
+        context = Context(blueprint, module, Offline())
+        if not context.runners:
+            continue
+        # The definitions answer for a module that a script deploys; a module's own steps have the last word.
+        defined = [scale_set.release for scale_set in context.scale_sets(context.runners)]
+        for release in (*defined, *releases_in(blueprint.steps(module, Offline()))):
+            if label := release.values.get("runnerScaleSetName"):
+                maximums[label.replace("_", "-")] = release.values.get("maxRunners", _UNLIMITED)
+    return maximums
+
+
+def _observe(target: Target, drain: Drain) -> Drain:
+    # A listener keeps the maximum that it was made with, until the controller replaces it.
+    listeners = [
+        name_of(listener)
+        for listener in target.kube.find(*LISTENER, names.ARC_NAMESPACE)
+        if listener["spec"].get("autoscalingRunnerSetNamespace") == names.RUNNER_NAMESPACE
+        and listener["spec"].get("maxRunners")
+    ]
+    return replace(drain, open_listeners=tuple(listeners), pods=tuple(map(name_of, working_pods(target))))
+
+
+def _await_jobs(target: Target, drain: Drain) -> Drain:
+    def problem() -> str | None:
+        nonlocal drain
+        drain = _observe(target, drain)
+        if drain.open_listeners:
+            return f"ARC's controller has yet to close {counted(len(drain.open_listeners), 'listener')}"
+        return f"{counted(len(drain.pods), 'runner or job pod')} still running" if drain.pods else None
+
+    try:
+        target.wait(time.monotonic() + target.switches.drain_seconds, problem)
+    except TimedOut as error:
+        if drain.open_listeners:
+            advice = f"Run: osdc heal-arc-check {target.cluster.id}"
+        elif drain.pods:
+            advice = (
+                "Either drain again to wait longer, or delete those pods by force, "
+                "which fails their GitHub jobs and needs the agreement of whoever is on call"
+            )
+        else:
+            # Nothing was ever seen, and an empty result would read as drained.
+            raise
+        raise Incomplete(f"{error}. {advice}", drain) from error
+    return drain

@@ -1,0 +1,136 @@
+"""Draining and resuming, with a stand-in for ARC's controller."""
+
+import pytest
+
+from osdc_deploy import drain_runners
+from support import FLEET_MODULES, GITHUB, REPOSITORY, write
+from support.arc import HELD, ControllerStandIn
+
+REFRESH = "deploy.osdc.io/refresh-pending"
+UNLIMITED = 2147483647
+NOW = {"OSDC_DRAIN_TIMEOUT_SECS": "0"}
+
+
+def runner(name, instance_type="m7i.8xlarge", **more):
+    return {
+        "runner": {"name": name, "instance_type": instance_type, "vcpu": 2, "memory": "4Gi", "disk_size": 50} | more
+    }
+
+
+@pytest.fixture
+def configure(project):
+    """Runners of the consumer's own, on the real platform."""
+    project.environ["OSDC_UPSTREAM"] = str(REPOSITORY)
+    files = {
+        "modules/arc-runners/defs/a.yaml": runner("small_1.x", max_runners={"default": 3, "demo": 7}),
+        "modules/arc-runners/defs/b.yaml": runner("large"),
+    }
+
+    def configure(*modules, **settings):
+        arc_runners = {"arc-runners": GITHUB | {"runner_name_prefix": "ci-"}}
+        project.configure(files, modules=[*FLEET_MODULES, *modules], **arc_runners, **settings)
+
+    configure()
+    return configure
+
+
+def test_a_drain_waits_for_runner_and_job_pods_and_a_resume_undoes_it(fleet, project, front, configure, run, recorded):
+    fleet.scale_set("ci-small-1.x", 7)
+    fleet.scale_set("ci-large")
+    fleet.node("a")
+    fleet.runner_pod("finished", phase="Succeeded")
+    agent, job = fleet.runner_pod("agent"), fleet.job_pod("job")
+    controller = ControllerStandIn(fleet)
+    controller.converge()
+    # A look is two listings, so each of these comes before a look of its own.
+    events = [controller.converge, lambda: fleet.delete(agent), lambda: fleet.node("late"), lambda: fleet.delete(job)]
+    steps = iter([step for event in events for step in (event, dict)])
+    front.on("GET .*/arc-runners/pods", lambda _: next(steps)(), times=8)
+
+    with project.target() as target:
+        drain = drain_runners(target)
+    assert (drain.is_drained, next(steps, "all ended")) == (True, "all ended")
+    assert fleet.maximums() == {"ci-large": 0, "ci-small-1.x": 0}
+    assert fleet.taints("a") == fleet.taints("late") == ["fleet", REFRESH]
+    assert recorded("drain-runners").status == "completed"
+
+    assert "ci-large: changed (maxRunners 0 to unlimited)" in run("resume-runners", "--dry-run").out
+    assert set(fleet.maximums().values()) == {0}
+    assert run("resume-runners").code == 0
+    assert fleet.maximums() == {"ci-large": UNLIMITED, "ci-small-1.x": 7}
+    assert fleet.taints("a") == fleet.taints("late") == ["fleet"]
+    assert run("resume-runners", "--json").document["scale_sets"]["totals"]["skipped"] == 2
+
+
+def test_stragglers_are_listed_and_left_running(fleet, run, recorded):
+    fleet.scale_set("a", 0)
+    fleet.node("a")
+    job = fleet.job_pod("job")
+    result = run("drain-runners", OSDC_TAINT_NODES="no", **NOW)
+    assert (result.code, "job: still running" in result.out, "whoever is on call" in result.err) == (1, True, True)
+    assert (recorded("drain-runners").status, fleet.taints("a")) == ("failed", ["fleet"])
+    fleet.set_status(job, phase="Failed")
+    assert run("drain-runners", **NOW).out.endswith("Drained\n")
+
+
+def test_it_is_not_drained_while_a_listener_takes_jobs(fleet, run):
+    fleet.scale_set("a", 5)
+    ControllerStandIn(fleet).converge()
+    result = run("drain-runners", "--json", **NOW)
+    assert (result.code, result.document["drained"], result.document["open_listeners"]) == (1, False, ["a-listener"])
+    assert "heal-arc-check demo" in result.err
+
+
+def test_a_scale_set_that_stays_open_fails_the_drain_at_once(fleet, front, run):
+    fleet.scale_set("a")
+    fleet.scale_set("b")
+    fleet.node("a")
+    front.refuse("PATCH .*/autoscalingrunnersets/a")
+    result = run("drain-runners", "--json")
+    assert (result.code, result.document["drained"]) == (1, False)
+    assert (fleet.maximums(), fleet.taints("a")) == ({"a": None, "b": 0}, ["fleet"])
+
+
+@pytest.mark.parametrize(("listing", "status"), [("autoscalingrunnersets", 403), ("pods", 403), ("pods", 501)])
+def test_a_failed_listing_is_not_a_finished_drain(fleet, front, run, listing, status):
+    front.refuse(f"GET .*/{listing}", status)
+    result = run("drain-runners", **NOW)
+    assert (result.code, result.out, "refused by the test" in result.err) == (1, "", True)
+
+
+def test_an_unknown_scale_set_is_left_closed_and_the_rest_resume(fleet, configure, run):
+    for name in ("ci-small-1.x", "stranger"):
+        fleet.scale_set(name, 0)
+    fleet.delete(fleet.scale_set("leaving", 0, finalizers=HELD))
+    fleet.node("a", REFRESH)
+    result = run("resume-runners", OSDC_UNTAINT_NODES="no")
+    assert (result.code, "1 of 3 AutoscalingRunnerSets; the first is stranger" in result.err) == (1, True)
+    assert fleet.maximums() == {"ci-small-1.x": 7, "leaving": 0, "stranger": 0}
+    assert fleet.taints("a") == ["fleet", REFRESH]
+
+
+def test_a_resume_keeps_paused_and_excluded_runners_closed(fleet, project, configure, run):
+    elsewhere = {"name": "r9", "arch": "amd64", "exclude_regions": ["us-east-2"]}
+    elsewhere["instances"] = [{"type": "m7i.8xlarge", "weight": 1, "node_disk_size": 100}]
+    files = {
+        "modules/nodepools-more/defs/r9.yaml": {"fleet": elsewhere},
+        "modules/arc-runners-more/defs/a.yaml": runner("excluded", node_fleet="r9"),
+        "modules/arc-runners-script/defs/a.yaml": runner("scripted", max_runners=2),
+        "modules/arc-runners-script/deploy.sh": "#!/bin/sh\n",
+    }
+    write(project.root, files)
+    modules = "nodepools-more", "arc-runners-more", "arc-runners-script"
+    configure(*modules)
+    for name in ("ci-excluded", "ci-scripted"):
+        fleet.scale_set(name, 1)
+    assert (run("resume-runners").code, fleet.maximums()) == (0, {"ci-excluded": 0, "ci-scripted": 2})
+    configure(*modules, pause_runners=True)
+    assert (run("resume-runners").code, fleet.maximums()) == (0, {"ci-excluded": 0, "ci-scripted": 0})
+
+
+def test_a_broken_definition_stops_a_resume_before_any_change(fleet, project, configure, run, new_writes):
+    fleet.scale_set("ci-large", 0)
+    write(project.root, {"modules/arc-runners/defs/c.yaml": runner("typo", max_runner=1)})
+    new_writes()
+    result = run("resume-runners")
+    assert (result.code, "c.yaml" in result.err, new_writes()) == (1, True, [])

@@ -1,0 +1,257 @@
+"""Each rule of the heal, on objects made to drift. A stand-in plays ARC's controller and GitHub."""
+
+from dataclasses import replace
+
+import pytest
+
+from osdc_deploy import Cancelled, Incomplete, Patience, check_arc, heal_arc
+from support.arc import CONTROLLER, HELD, ID, LISTENER, POD, SYSTEMS, ControllerStandIn, name_of
+from support.live import eventually
+
+QUICK = Patience(rollout=60, registration=60, recovery=60, settling=0, pacing=0)
+# For heals that are meant to run out of time.
+BRIEF = replace(QUICK, registration=0, recovery=0)
+
+
+@pytest.fixture
+def arc(fleet):
+    """Two healthy scale sets. `a` is the one to break."""
+    fleet.controller()
+    for name in "ab":
+        fleet.scale_set(name)
+    stand_in = ControllerStandIn(fleet)
+    stand_in.converge()
+    return stand_in
+
+
+@pytest.fixture
+def target(project, front):
+    with project.target() as target:
+        yield target
+
+
+def found(diagnosis):
+    return [f"{drift.rule} {drift.detail}" for drift in diagnosis.findings]
+
+
+def heal(target, patience=QUICK, scale_set=None):
+    return heal_arc(target, scale_set, confirm=lambda _: True, grace_seconds=0, patience=patience)
+
+
+def steps(healing):
+    return [f"{repair.action} {repair.name}" for repair in healing.repairs]
+
+
+def uids(parts):
+    return [part["metadata"]["uid"] for part in parts]
+
+
+def in_step(front, arc):
+    """Have the stand-in finish its work before each read, so that a heal without patience is not a race."""
+    front.on("GET .*/autoscalingrunnersets(/[ab])?", lambda _: arc.converge())
+
+
+def no_id(fleet, scale_set, *_):
+    fleet.patch(scale_set, metadata={"annotations": {ID: ""}})
+
+
+def no_listener(fleet, scale_set, runner_set, listener, pod):
+    fleet.delete(listener)
+
+
+def listener_id(fleet, scale_set, runner_set, listener, pod):
+    fleet.patch(listener, spec={"runnerScaleSetId": 99})
+
+
+def no_pod(fleet, scale_set, runner_set, listener, pod):
+    fleet.delete(pod)
+
+
+def failed_pod(fleet, scale_set, runner_set, listener, pod):
+    fleet.set_status(pod, phase="Failed")
+
+
+def unready_pod(fleet, scale_set, runner_set, listener, pod):
+    fleet.set_status(pod, containerStatuses=[pod["status"]["containerStatuses"][0] | {"ready": False}])
+
+
+def orphan(fleet, scale_set, runner_set, listener, pod):
+    fleet.patch(listener, spec={"ephemeralRunnerSetName": "gone"})
+
+
+def runner_set_id(fleet, scale_set, runner_set, listener, pod):
+    fleet.patch(runner_set, spec={"ephemeralRunnerSpec": {"runnerScaleSetId": 99}})
+
+
+@pytest.mark.parametrize(
+    ("damage", "finding", "repairs"),
+    [
+        (no_id, "A no id", ["register a", "delete a-listener"]),
+        (no_listener, "L1 missing", ["register a"]),
+        (listener_id, "L2 id-mismatch: 99, not 1", ["delete a-listener"]),
+        (no_pod, "L3 pod-Missing", ["delete a-listener"]),
+        (failed_pod, "L3 pod-Failed", ["delete a-listener"]),
+        (unready_pod, "L3 pod-NotReady", ["delete a-listener"]),
+        (orphan, "O there is no runner set gone", ["delete a-listener"]),
+    ],
+)
+def test_drift_is_found_and_repaired_without_touching_any_runner_set(fleet, arc, target, damage, finding, repairs):
+    spared = uids([arc.parts("a")[1], *arc.parts("b")])
+    assert found(check_arc(target, grace_seconds=0)) == []
+    damage(fleet, *arc.parts("a"))
+    with arc.running():
+        healing = heal(target)
+    assert (found(healing.before), steps(healing), found(healing.after)) == ([finding], repairs, [])
+    assert uids([arc.parts("a")[1], *arc.parts("b")]) == spared
+
+
+def test_replacing_a_runner_set_leaves_no_orphaned_listener(fleet, arc, target):
+    runner_set_id(fleet, *arc.parts("a"))
+    old = name_of(arc.parts("a")[1])
+    with arc.running():
+        healing = heal(target)
+    assert found(healing.before) == ["E id-mismatch: 99, not 1"]
+    assert steps(healing) == ["delete a-listener", f"delete {old}", "delete a-listener"]
+    _, runner_set, listener, _ = arc.parts("a")
+    assert listener["spec"]["ephemeralRunnerSetName"] == name_of(runner_set) != old
+
+
+def test_a_controller_that_is_not_ready_is_restarted_and_an_absent_one_reported(fleet, arc, target, api):
+    for pod in api.find(*POD, SYSTEMS, "app=controller"):
+        fleet.set_status(pod, conditions=[{"type": "Ready", "status": "False"}])
+    eventually(lambda: check_arc(target).findings)
+    healing = heal(target)
+    assert (found(healing.before), found(healing.after)) == (["C 0 of 1 ready"], [])
+    assert steps(healing) == ["restart arc-gha-rs-controller"]
+
+    api.delete(*CONTROLLER)
+    no_listener(fleet, *arc.parts("a"))
+    with pytest.raises(Incomplete, match="osdc deploy-module demo arc") as raised:
+        heal(target)
+    assert (found(raised.value.result.before), steps(raised.value.result)) == (["C absent", "L1 missing"], [])
+
+
+def test_a_scale_set_that_github_has_deleted_is_registered_again(fleet, arc, target, front):
+    del arc.github["a"]
+    failed_pod(fleet, *arc.parts("a"))
+    in_step(front, arc)
+    healing = heal(target, BRIEF)
+    assert (steps(healing)[:2], found(healing.after)) == (["delete a-listener", "register a"], [])
+    _, runner_set, listener, _ = arc.parts("a")
+    ids = runner_set["spec"]["ephemeralRunnerSpec"]["runnerScaleSetId"], listener["spec"]["runnerScaleSetId"]
+    assert ids == (arc.github["a"], arc.github["a"]) != (1, 1)
+
+
+def test_with_github_down_one_registration_is_tried_and_no_runner_set_goes(fleet, arc, target, front, recorded):
+    arc.is_github_up = False
+    for name in "ab":
+        failed_pod(fleet, *arc.parts(name))
+    in_step(front, arc)
+    with pytest.raises(Incomplete, match="has not registered a with GitHub") as raised:
+        heal(target, BRIEF)
+    healing = raised.value.result
+    assert steps(healing) == ["delete a-listener", "delete b-listener", "register a", "delete a-listener"]
+    assert found(healing.after) == ["A no id", "L3 pod-Failed"]
+    assert f"Cascade queued, if their scale set gets a new id: {name_of(arc.parts('a')[1])}\n" in str(healing)
+    assert recorded("heal-arc").status == "failed"
+
+
+def test_running_jobs_are_named_before_the_question_and_hold_up_the_heal(fleet, arc, target, front, run, new_writes):
+    runner_set_id(fleet, *arc.parts("a"))
+    for name, scale_set, job in (("busy", "a", "17"), ("idle", "a", None), ("other", "b", "18")):
+        fleet.runner(name, scale_set, job)
+    new_writes()
+    declined = run("heal-arc", stdin="n\n")
+    assert (declined.code, "b is running" in declined.err, new_writes()) == (1, False, [])
+    assert declined.err.index("a is running 1 job,") < declined.err.index("Continue?")
+    arc.busy.add("a")
+    in_step(front, arc)
+    with pytest.raises(Incomplete, match="ARC waits for running jobs") as raised:
+        heal(target, BRIEF)
+    assert found(raised.value.result.after) == ["E id-mismatch: 99, not 1; deleted, and waiting for its jobs"]
+
+
+def test_a_listener_whose_pod_keeps_being_replaced_is_not_healed(fleet, arc, target, front):
+    orphan(fleet, *arc.parts("a"))
+    front.on("GET .*/autoscalingrunnersets", lambda _: no_pod(fleet, *arc.parts("b")))
+    in_step(front, arc)
+    with pytest.raises(Incomplete) as raised:
+        heal(target, BRIEF)
+    assert found(raised.value.result.after) == ["L3 pod-Replaced"]
+
+
+def test_a_listener_that_is_only_starting_is_no_drift(fleet, arc, target, run):
+    no_pod(fleet, *arc.parts("a"))
+    pod = fleet.listener_pod("a", phase="Pending")
+    patient, strict = run("heal-arc-check", "--grace=3600"), run("heal-arc-check", "--grace=0", "--json")
+    assert (patient.code, patient.out) == (0, "Still starting: a-listener\nNo drift\n")
+    assert (strict.code, strict.document["findings"][0]["detail"]) == (1, "pod-Pending")
+    fleet.set_status(pod, phase="Failed")
+    assert found(check_arc(target, grace_seconds=3600)) == ["L3 pod-Failed"]
+
+
+def test_what_is_being_deleted_or_serves_another_namespace_is_no_drift(fleet, arc, target):
+    fleet.delete(fleet.scale_set("leaving", finalizers=HELD))
+    foreign = {"autoscalingRunnerSetName": "a", "autoscalingRunnerSetNamespace": "x", "ephemeralRunnerSetName": "y"}
+    fleet.add(LISTENER, "a-foreign", SYSTEMS, spec=foreign)
+    assert found(check_arc(target, grace_seconds=0)) == []
+
+
+def test_naming_a_scale_set_hides_the_others_except_their_orphans(fleet, arc, target):
+    for damage in (listener_id, runner_set_id, orphan):
+        damage(fleet, *arc.parts("a"))
+    assert [drift.rule for drift in check_arc(target, "a").findings] == ["L2", "O", "E"]
+    assert [drift.rule for drift in check_arc(target, "b").findings] == ["O"]
+
+
+def test_one_failed_listing_changes_nothing_and_exits_2(fleet, arc, front, run, new_writes):
+    orphan(fleet, *arc.parts("a"))
+    new_writes()
+    reads = "autoscalingrunnersets", "autoscalinglisteners", "ephemeralrunnersets", "ephemeralrunners", "pods"
+    for read in (*reads, "deployments/.*"):
+        front.clear()
+        front.refuse(f"GET .*/{read}")
+        result = run("heal-arc", OSDC_CONFIRM="yes")
+        assert (result.code, result.out, "refused by the test" in result.err) == (2, "", True)
+    assert run("heal-arc-check").code == 2
+    front.clear()
+    misspelt = run("heal-arc", "c", OSDC_CONFIRM="yes")
+    assert (misspelt.code, "no scale set 'c'; the cluster has a, b" in misspelt.err) == (2, True)
+    front.refuse("GET /apis/actions.github.com/v1alpha1", 404)
+    assert "has no kind AutoscalingRunnerSet" in run("heal-arc", OSDC_CONFIRM="yes").err
+    assert new_writes() == []
+
+
+def test_nothing_is_repaired_on_a_report_from_before_the_lease(fleet, arc, target, front, new_writes):
+    no_listener(fleet, *arc.parts("a"))
+    front.on("GET .*/kube-system/configmaps", lambda _: arc.converge())
+    new_writes()
+    assert (found(heal(target).before), new_writes()) == ([], [])
+
+
+def test_a_heal_that_is_cancelled_or_loses_the_api_server_is_not_a_success(fleet, arc, project, target, front):
+    orphan(fleet, *arc.parts("a"))
+    with project.target() as other, pytest.raises(Cancelled, match="stop"):
+        heal_arc(other, confirm=lambda _: other.processes.cancel("stop") or True, patience=QUICK)
+    assert found(check_arc(target)) == ["O there is no runner set gone"]
+    front.on("DELETE .*/a-listener", lambda _: front.refuse("GET .*/pods"))
+    with pytest.raises(Incomplete, match="refused by the test") as raised:
+        heal(target)
+    assert (steps(raised.value.result), raised.value.result.after) == (["delete a-listener"], None)
+
+
+def test_the_command_previews_heals_and_then_finds_nothing(fleet, arc, run, new_writes, recorded):
+    orphan(fleet, *arc.parts("a"))
+    new_writes()
+    assert run("heal-arc", "--dry-run").out.splitlines() == [
+        "O: listeners whose runner set is gone",
+        "  a-listener: there is no runner set gone",
+        "Drift: 1 finding",
+        "To do:",
+        "  delete AutoscalingListener a-listener",
+    ]
+    assert new_writes() == []
+    with arc.running():
+        healed = run("heal-arc", "--json", OSDC_CONFIRM="true")
+    assert (healed.code, healed.document["before"]["drift"], healed.document["after"]["drift"]) == (0, 1, 0)
+    assert (run("heal-arc").out, recorded("heal-arc").status) == ("No drift\n", "completed")
