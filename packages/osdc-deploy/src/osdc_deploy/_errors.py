@@ -8,6 +8,7 @@
     * RegistryError
     * LeaseError
     * Refused
+    * Unreadable
     * Incomplete
     * TimedOut
     * Cancelled
@@ -81,6 +82,10 @@ class Refused(DeployError):
     def __init__(self, message: str, plan: "Plan | None" = None) -> None:
         self.plan = plan
         super().__init__(message)
+
+
+class Unreadable(DeployError):
+    """A check could not see everything that it needs, so it has no verdict. Nothing was changed."""
 
 
 class Incomplete(DeployError):

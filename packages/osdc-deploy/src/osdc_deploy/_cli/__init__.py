@@ -9,7 +9,7 @@ import typer
 from osdc_config import ConfigError, OsdcError, find_root
 
 from .._errors import ToolError
-from . import deploy, live, offline, rehearsal, teardown
+from . import deploy, live, offline, operations, rehearsal, teardown
 
 app = typer.Typer(
     help="GitHub Actions runner fleets on AWS EKS, from one clusters.yaml.",
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _commands in (offline, live, deploy, teardown, rehearsal):
+for _commands in (offline, live, deploy, operations, teardown, rehearsal):
     app.add_typer(_commands.app)
 
 
