@@ -1,2 +1,6 @@
 description: The VPC, the EKS cluster, its base nodes and Harbor's storage
 base: true
+daemon_sets:
+  - {name: kube-proxy, cpu: 50m, memory: 80Mi}
+  - {name: aws-node, cpu: 50m, memory: 128Mi}
+  - {name: ebs-csi-node, cpu: 10m, memory: 50Mi}

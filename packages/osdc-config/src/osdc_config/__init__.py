@@ -10,6 +10,7 @@ from ._graph import ComponentGraph
 from ._lookup import format_value, lookup, tfvars
 from ._model import Model, validate
 from ._module import KUSTOMIZE_PHASE, NODEPOOLS, RUNNERS, SCRIPT_PHASE, TERRAFORM_PHASE, Module
+from ._quantity import parse_quantity
 from ._types import Arch, Count, Positive, is_bucket_name
 from ._workspace import Workspace, find_root
 from ._yaml_dump import dump_yaml, reads_as_text
@@ -54,6 +55,7 @@ __all__ = [
     "load_tree",
     "lookup",
     "parse_documents",
+    "parse_quantity",
     "raise_for_errors",
     "read_file",
     "reads_as_text",

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
+from pydantic import Field
+
 from ._model import Model
-from ._types import DnsLabel, Word
+from ._types import DnsLabel, DnsName, LabelKey, LabelValue, Quantity, Word
 
 NODEPOOLS = "nodepools"
 RUNNERS = "arc-runners"
@@ -15,6 +17,15 @@ TERRAFORM_PHASE = "terraform/main.tf"
 KUSTOMIZE_PHASE = "kubernetes/kustomization.yaml"
 SCRIPT_PHASE = "deploy.sh"
 CLASSIC_PHASES = (TERRAFORM_PHASE, KUSTOMIZE_PHASE, SCRIPT_PHASE)
+
+
+class DeclaredDaemonSet(Model):
+    """A DaemonSet that a chart, an add-on or a script creates. It is taken to tolerate every taint."""
+
+    name: DnsName
+    cpu: Quantity = "0"
+    memory: Quantity = "0"
+    node_selector: dict[LabelKey, LabelValue] = Field({})
 
 
 class ModuleSpec(Model):
@@ -30,6 +41,7 @@ class ModuleSpec(Model):
     enabled_by: Word | None = None
     startup_taint: DnsLabel | None = None
     config_block: Word | None = None
+    daemon_sets: tuple[DeclaredDaemonSet, ...] = ()
 
     @property
     def declares_order(self) -> bool:

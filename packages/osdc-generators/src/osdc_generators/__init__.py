@@ -16,7 +16,9 @@ from ._mirrors import MIRRORS, Mirror
 from ._module_code import blaming
 from ._node_scripts import read_node_script
 from ._nodepools import NodePoolPair, generate_nodepools
+from ._nodes import Daemon, Node, daemons_of
 from ._render import Component, Rendering, render
+from ._resources import HOOK_OVERHEAD, Resources, allocatable, job_request, pod_request, pods_per_node
 from ._scale_sets import ScaleSet, generate_scale_sets
 from ._steps import (
     Action,
@@ -40,6 +42,7 @@ from ._unknown import Unknown, unknowns_in
 
 __all__ = [
     "ARCHITECTURES",
+    "HOOK_OVERHEAD",
     "MIRRORS",
     "TABLE_FILE",
     "Action",
@@ -49,6 +52,7 @@ __all__ = [
     "Chart",
     "Component",
     "Context",
+    "Daemon",
     "Deferred",
     "Download",
     "EcrMirror",
@@ -64,27 +68,34 @@ __all__ = [
     "LiveValues",
     "Manifest",
     "Mirror",
+    "Node",
     "NodePoolPair",
     "Objects",
     "Offline",
     "OperatorSecret",
     "ReleaseGroup",
     "Rendering",
+    "Resources",
     "ScaleSet",
     "Script",
     "Step",
     "TaintRemover",
     "TerraformRoot",
     "Unknown",
+    "allocatable",
     "blaming",
     "buildkit_warnings",
+    "daemons_of",
     "gate_objects",
     "generate_buildkit",
     "generate_nodepools",
     "generate_scale_sets",
+    "job_request",
     "kube",
     "names",
     "owned_by",
+    "pod_request",
+    "pods_per_node",
     "read_node_script",
     "render",
     "render_template",

@@ -37,12 +37,16 @@ class InstanceType(NamedTuple):
     capacity_mib: int | None = None
 
     @property
+    def reserved(self) -> Room:
+        """What the kubelet keeps for itself and for its eviction threshold."""
+        cpu_m = {1: 60, 2: 70, 3: 80}.get(self.vcpu, 80 + 5 * (self.vcpu - 4) // 2)
+        return Room(cpu_m, 255 + 11 * (self.max_pods or self.vcpu) + 100)
+
+    @property
     def allocatable(self) -> Room:
-        """What is left after the kubelet's reservations."""
-        reserved_cpu = {1: 60, 2: 70, 3: 80}.get(self.vcpu, 80 + 5 * (self.vcpu - 4) // 2)
-        reserved_memory = 255 + 11 * (self.max_pods or self.vcpu) + 100
+        """What the BuildKit and pypi-cache formulas start from. Whether a pod fits goes by `allocatable()`."""
         capacity = self.capacity_mib or self.memory_mib * 925 // 1000
-        return Room(1000 * self.vcpu - reserved_cpu, capacity - reserved_memory)
+        return Room(1000 * self.vcpu - self.reserved.cpu_m, capacity - self.reserved.memory_mib)
 
     @property
     def service_room(self) -> Room:

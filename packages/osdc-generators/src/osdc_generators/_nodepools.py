@@ -91,14 +91,24 @@ def _disruption(cluster: Cluster, pool: Pool, *, compacted: bool) -> Manifest:
     return _karpenter.disruption("WhenEmptyOrUnderutilized", after, "0" if pool.gpu else settings.cpu_disruption_budget)
 
 
+def _routing(pool: Pool) -> dict[str, str]:
+    """Each of these is both a label and a taint: a pod lands here only by asking for it."""
+    routing = {names.FLEET_LABEL: pool.fleet, names.INSTANCE_TYPE_LABEL: pool.instance_type}
+    return routing | {names.GPU_LABEL: "true"} if pool.gpu else routing
+
+
+def node_labels(pool: Pool) -> dict[str, str]:
+    labels = {names.WORKLOAD_LABEL: names.RUNNER_WORKLOAD, **_routing(pool), **pool.options.extra_labels}
+    return labels | kube.present({RUNNER_CLASS_LABEL: pool.runner_class})
+
+
+def node_taints(pool: Pool) -> list[Manifest]:
+    return [kube.taint(key, value) for key, value in _routing(pool).items()]
+
+
 def _node_pool(cluster: Cluster, module: str, pool: Pool, startup_taints: Sequence[str]) -> Manifest:
     options = pool.options
     compacted = cluster.node_compactor.enabled if options.node_compactor is None else options.node_compactor
-    # Each of these is both a label and a taint: a pod lands here only by asking for it.
-    routing = {names.FLEET_LABEL: pool.fleet, names.INSTANCE_TYPE_LABEL: pool.instance_type}
-    if pool.gpu:
-        routing[names.GPU_LABEL] = "true"
-    node_labels = {names.WORKLOAD_LABEL: names.RUNNER_WORKLOAD, **routing, **options.extra_labels}
     return _karpenter.node_pool(
         pool.name,
         labels=kube.present({names.MODULE_LABEL: module, names.COMPACTOR_LABEL: "true" if compacted else None}),
@@ -106,8 +116,8 @@ def _node_pool(cluster: Cluster, module: str, pool: Pool, startup_taints: Sequen
         arch=pool.arch,
         instance_type=pool.instance_type,
         capacity_type=options.capacity_type,
-        node_labels=node_labels | kube.present({RUNNER_CLASS_LABEL: pool.runner_class}),
-        taints=[kube.taint(key, value) for key, value in routing.items()],
+        node_labels=node_labels(pool),
+        taints=node_taints(pool),
         startup_taints=startup_taints,
         weight=pool.weight,
         disruption=_disruption(cluster, pool, compacted=compacted),

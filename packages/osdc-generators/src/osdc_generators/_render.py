@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from osdc_config import ConfigError, Finding, Module, Workspace, raise_for_errors
 
 from ._blueprint import Blueprint
 from ._live import Manifest, Offline
+from ._nodes import Node, nodes_of
 from ._steps import Chart, HelmRelease, Objects, Step, releases_in
 
 
@@ -54,6 +56,11 @@ class Rendering:
     def charts(self) -> list[Chart]:
         """Each chart once."""
         return list(dict.fromkeys(release.chart for component in self.components for release in component.releases))
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        """A node of each runner pool in the cluster's region, with the DaemonSets that land on it."""
+        return nodes_of(self.blueprint, self.components)
 
     def component(self, name: str) -> Component:
         """Raises KeyError if the cluster has no such component."""

@@ -1,0 +1,19 @@
+"""Kubernetes quantities as numbers."""
+
+import re
+from fractions import Fraction
+from functools import lru_cache
+
+_UNITS = {"": Fraction(1), "m": Fraction(1, 1000)}
+_UNITS |= {unit: Fraction(1000**power) for power, unit in enumerate("kMGTPE", 1)}
+_UNITS |= {f"{unit}i": Fraction(1024**power) for power, unit in enumerate("KMGTPE", 1)}
+_QUANTITY = re.compile(rf"(\d{{1,30}}\.?\d{{0,30}}|\.\d{{1,30}})([eE][-+]?\d\d?|{'|'.join(_UNITS)})", re.ASCII)
+
+
+@lru_cache(maxsize=1024)
+def parse_quantity(quantity: str | float) -> Fraction:
+    """The exact value of `500m`, `2Gi` or `1e3`, in cores or bytes. Raises ValueError."""
+    if not (match := _QUANTITY.fullmatch(str(quantity))):
+        raise ValueError(f"'{quantity}' is no Kubernetes quantity")
+    number, suffix = match.groups()
+    return Fraction(number) * _UNITS[suffix] if suffix in _UNITS else Fraction(number + suffix)
