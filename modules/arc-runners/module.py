@@ -1,15 +1,9 @@
 from collections.abc import Iterator
 
-from osdc_config import Finding
-from osdc_generators import Context, Objects, OperatorSecret, ReleaseGroup, Step, names, runner_warnings
+from osdc_generators import Context, Objects, OperatorSecret, ReleaseGroup, Step, names
 
 APP_KEYS = ("github_app_id", "github_app_installation_id", "github_app_private_key")
 TOKEN_KEYS = ("github_token",)
-
-
-def check(ctx: Context) -> Iterator[Finding]:
-    for runner in ctx.runners:
-        yield from runner_warnings(ctx.cluster, runner, ctx.blueprint.workspace.cluster_ids)
 
 
 def steps(ctx: Context) -> Iterator[Step]:

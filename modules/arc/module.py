@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from osdc_config import Finding, OsdcError
+from osdc_config import OsdcError
 from osdc_generators import (
     Action,
     Change,
@@ -17,13 +17,6 @@ from osdc_generators import (
 )
 
 LISTENER = "actions.github.com/v1alpha1", "AutoscalingListener"
-
-
-def check(ctx: Context) -> Iterator[Finding]:
-    arc = ctx.cluster.arc
-    if arc.chart_version.startswith("v"):
-        message = "with a leading 'v' in arc.chart_version, the controller deletes every scale set"
-        yield Finding.error("invalid-value", message, arc.position("chart_version"), "Drop the 'v'.")
 
 
 def steps(ctx: Context) -> Iterator[Step]:

@@ -1,20 +1,11 @@
 from collections.abc import Iterator
 
-from osdc_config import Finding, dump_yaml
+from osdc_config import dump_yaml
 from osdc_generators import Context, Manifest, Objects, Step, kube
 
 NAME = "bin-pack-scheduler"
 NAMESPACE = "kube-system"
 PORT = 10259
-
-
-def check(ctx: Context) -> Iterator[Finding]:
-    settings, nodes = ctx.cluster.bin_pack_scheduler, ctx.cluster.base.base_node_count
-    if settings.replicas > nodes:
-        message = f"{settings.replicas} scheduler replicas need a base node each, and there are {nodes}"
-        yield Finding.error(
-            "invalid-value", message, settings.position("replicas"), "Lower bin_pack_scheduler.replicas."
-        )
 
 
 def steps(ctx: Context) -> Iterator[Step]:

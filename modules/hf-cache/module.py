@@ -1,6 +1,5 @@
 from collections.abc import Iterator
 
-from osdc_config import Finding, is_bucket_name
 from osdc_generators import Context, Manifest, Objects, Step, TaintRemover, kube, names, read_node_script
 
 NAME = "hf-cache-mount"
@@ -10,15 +9,6 @@ TIERS = {0: ("640Mi", "0"), 1: ("640Mi", "0"), 2: ("1Gi", "4M"), 4: ("2Gi", "4M"
 HOST_MNT = "/host-mnt"
 MOUNT_POINT = names.HF_CACHE_PATH.replace("/mnt", HOST_MNT, 1)
 IS_MOUNTED = f"grep -q ' {MOUNT_POINT} fuse' /proc/mounts"
-
-
-def check(ctx: Context) -> Iterator[Finding]:
-    bucket = ctx.cluster.hf_cache_bucket
-    if not is_bucket_name(bucket):
-        hint = "Change hf_cache.bucket_prefix or the cluster's id."
-        yield Finding.error(
-            "invalid-value", f"'{bucket}' is no valid bucket name", ctx.cluster.position("hf_cache"), hint
-        )
 
 
 def steps(ctx: Context) -> Iterator[Step]:

@@ -1,28 +1,9 @@
 from collections.abc import Iterator
 
-from osdc_config import BASE_SLOT, Finding
+from osdc_config import BASE_SLOT
 from osdc_generators import Chart, Context, HelmRelease, Step
 
 REPOSITORY = "oci://public.ecr.aws/karpenter"
-# `<name>-karpenter-instance-state-change` must fit EventBridge's 64 characters.
-MAX_NAME = 32
-
-
-def check(ctx: Context) -> Iterator[Finding]:
-    cluster, settings = ctx.cluster, ctx.cluster.karpenter
-    if settings.pdb_enabled and settings.pdb_min_available >= settings.replicas:
-        message = (
-            f"karpenter.pdb_min_available ({settings.pdb_min_available}) is not below replicas ({settings.replicas}), "
-            "so no node that hosts Karpenter could be drained"
-        )
-        hint = "Lower it, raise replicas, or set pdb_enabled: false."
-        yield Finding.error("budget-blocks-drains", message, settings.position("pdb_min_available"), hint)
-    if settings.replicas > cluster.base.base_node_count:
-        message = f"{settings.replicas} Karpenter replicas need a base node each, of {cluster.base.base_node_count}"
-        yield Finding.error("invalid-value", message, settings.position("replicas"), "Raise base_node_count.")
-    if len(cluster.cluster_name) > MAX_NAME:
-        message = f"cluster_name has {len(cluster.cluster_name)} characters; event rule names leave room for {MAX_NAME}"
-        yield Finding.error("name-too-long", message, cluster.position("cluster_name"))
 
 
 def steps(ctx: Context) -> Iterator[Step]:

@@ -1,14 +1,6 @@
 from collections.abc import Iterator
 
-from osdc_config import Finding, Position
 from osdc_generators import Context, Objects, Step, generate_nodepools
-
-
-def check(ctx: Context) -> Iterator[Finding]:
-    region = ctx.cluster.region
-    if ctx.fleets and all(region in fleet.exclude_regions or not fleet.pools() for fleet in ctx.fleets):
-        message = f"'{ctx.module.name}' yields no pool in {region}"
-        yield Finding.error("no-definitions", message, Position(ctx.path("defs")), "Take it off the cluster's list.")
 
 
 def steps(ctx: Context) -> Iterator[Step]:

@@ -5,16 +5,20 @@ from ._cluster import BASE_SLOT, Cluster
 from ._definition_files import load_definitions, load_fleets, load_runners
 from ._definitions import RELEASE_CLASS, RUNNER_CLASS_LABEL, Fleet, FleetEntry, LegacyNodepool, Pool, Runner
 from ._errors import ConfigError, OsdcError, UnknownClusterError, raise_for_errors
-from ._findings import Finding, Position, did_you_mean
-from ._graph import ComponentGraph
+from ._findings import Finding, Position, did_you_mean, group_findings
+from ._graph import ComponentGraph, build_graph
+from ._instance_overrides import InstanceTypesFile
 from ._lookup import format_value, lookup, tfvars
-from ._model import Model, validate
-from ._module import KUSTOMIZE_PHASE, NODEPOOLS, RUNNERS, SCRIPT_PHASE, TERRAFORM_PHASE, Module
+from ._model import Model
+from ._module import KUSTOMIZE_PHASE, NODEPOOLS, RUNNERS, SCRIPT_PHASE, TERRAFORM_PHASE, Folder, Module
 from ._quantity import parse_quantity
-from ._types import Arch, Count, Positive, is_bucket_name
+from ._reference import reference_page
+from ._schema import json_schemas, write_schemas
+from ._types import Arch, Count, Positive, is_bucket_name, is_dns_name, is_label_value
+from ._validation import load_model, validate
 from ._workspace import Workspace, find_root
 from ._yaml_dump import dump_yaml, reads_as_text
-from ._yaml_load import load_tree, parse_documents, read_file
+from ._yaml_load import is_written, load_tree, parse_documents, read_file
 
 __all__ = [
     "BASE_SLOT",
@@ -34,6 +38,8 @@ __all__ = [
     "Finding",
     "Fleet",
     "FleetEntry",
+    "Folder",
+    "InstanceTypesFile",
     "LegacyNodepool",
     "Model",
     "Module",
@@ -44,13 +50,20 @@ __all__ = [
     "Runner",
     "UnknownClusterError",
     "Workspace",
+    "build_graph",
     "did_you_mean",
     "dump_yaml",
     "find_root",
     "format_value",
+    "group_findings",
     "is_bucket_name",
+    "is_dns_name",
+    "is_label_value",
+    "is_written",
+    "json_schemas",
     "load_definitions",
     "load_fleets",
+    "load_model",
     "load_runners",
     "load_tree",
     "lookup",
@@ -59,6 +72,8 @@ __all__ = [
     "raise_for_errors",
     "read_file",
     "reads_as_text",
+    "reference_page",
     "tfvars",
     "validate",
+    "write_schemas",
 ]

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from ._errors import ConfigError
 from ._findings import Finding, Position, did_you_mean
-from ._model import validate
 from ._module import Folder, Layer, Module, ModuleSpec, family_of
-from ._yaml_load import load_tree
+from ._validation import load_model
+from ._yaml_load import is_written
 
 
 class Catalog:
@@ -37,6 +37,11 @@ class Catalog:
         """What every cluster gets."""
         return [self.get(name) for name in self.names() if self._is_base(name)]
 
+    def family_folder(self, module: Module) -> Folder | None:
+        """The platform's folder of the module's family, whose rules hold for its definitions whoever deploys them."""
+        folders = self._folders.get(module.family or "", ())
+        return next((folder for folder in folders if folder.layer.name == "platform"), None)
+
     def owner_of_block(self, key: str) -> Module | None:
         """The module that a top-level block of `clusters.yaml` belongs to."""
         for name in self.names():
@@ -59,9 +64,11 @@ class Catalog:
             raise ConfigError(Finding.error("unknown-module", message, position, hint))
         folder, has_lower = folders[0], len(folders) > 1
         if folder in seen:
-            raise ConfigError(Finding.error("module-cycle", f"'{name}' extends itself in a circle", position))
+            raise ConfigError(
+                Finding.error("module-cycle", f"'{name}' extends itself in a circle", position, "Change 'extends'.")
+            )
         seen = (*seen, folder)
-        if has_lower and self._is_base(name) and not (folder.path / "module.yaml").is_file():
+        if has_lower and self._is_base(name) and not is_written(folder.path / "module.yaml"):
             # The base is overridden only on purpose, never by a stale copy.
             return self._resolve(name, depth + 1, seen, position)
 
@@ -88,7 +95,7 @@ class Catalog:
 
 def _spec(folder: Folder) -> ModuleSpec:
     file = folder.path / "module.yaml"
-    return validate(ModuleSpec, load_tree(file)) if file.is_file() else ModuleSpec()
+    return load_model(ModuleSpec, file) if is_written(file) else ModuleSpec()
 
 
 def _stack(upper: Module, lower: Module) -> Module:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from . import _base_settings as infra
 from . import _fleet_settings as fleet
@@ -12,16 +12,30 @@ from ._types import Bucket, ChartVersion, Count, Region, Word, matching
 
 BASE_SLOT = "base"
 """The state slot of the EKS terraform root."""
+DERIVED_KEYS = ("id", "nodepool_variants", "runner_variants", "other_blocks")
 
 
 class Cluster(Model):
-    """A cluster's own block over `defaults` over the built-in values."""
+    """A cluster's own block over `defaults` over the built-in values.
 
-    id: Annotated[str, matching(r"[^/\x00-\x1f]+", "text without '/'")]
+    Attributes:
+        id: The key under `clusters`. It is part of state keys and bucket names.
+        region: The AWS region.
+        cluster_name: The EKS name, from which AWS resources are named. With Karpenter, up to 32 characters.
+        state_bucket: The bucket of OpenTofu's state; without it, `state.bucket_prefix` and the id.
+        modules: The modules to deploy, in order.
+        recycle_karpenter_nodes: After a deploy, delete Karpenter's nodes instead of tainting them.
+        pause_runners: Give every scale set `maxRunners: 0`.
+        proactive_capacity_max: Caps each runner's `proactive_capacity`. Fork only.
+        capacity_aware_age_threshold_seconds: The queue age after which every peer cluster claims a job. Fork only.
+        alloy_chart_version: Of Alloy's chart, for monitoring and logging.
+    """
+
+    id: Annotated[str, matching(r"[^/\x00-\x1f]{1,200}", "up to 200 characters without '/'")]
     region: Region
     cluster_name: Annotated[str, matching(r"[A-Za-z0-9][\w-]{0,99}", "letters, digits, '-' and '_'")]
     state_bucket: Bucket | None = None
-    modules: tuple[Word, ...] = ()
+    modules: Annotated[tuple[Word, ...], Field(max_length=200)] = ()
     recycle_karpenter_nodes: bool = False
     pause_runners: bool = False
     proactive_capacity_max: Count | None = None
@@ -59,14 +73,6 @@ class Cluster(Model):
     nodepool_variants: dict[str, fleet.NodepoolModuleSettings] = Field({})
     runner_variants: dict[str, fleet.RunnerModuleSettings] = Field({})
     other_blocks: dict[str, Any] = Field({})
-
-    @field_validator("modules")
-    @classmethod
-    def _each_once(cls, modules: tuple[str, ...]) -> tuple[str, ...]:
-        for name in modules:
-            if modules.count(name) > 1:
-                raise ValueError(f"'{name}' is listed twice")
-        return modules
 
     @property
     def bucket(self) -> str:

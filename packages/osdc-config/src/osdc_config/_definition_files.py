@@ -1,40 +1,56 @@
 """Reading a module's `defs/`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
 from ._definitions import Fleet, LegacyNodepool, Runner
 from ._errors import ConfigError
 from ._findings import Finding, Position
-from ._model import Model, validate
-from ._yaml_load import load_tree
+from ._model import Model
+from ._validation import load_model
 
 T = TypeVar("T")
 
 
-class _FleetFile(Model):
+class FleetFile(Model):
+    """A file in a nodepool module's `defs/`. It has exactly one of these keys.
+
+    Attributes:
+        fleets: Several fleets in one file.
+    """
+
     fleet: Fleet | None = None
     fleets: tuple[Fleet, ...] = ()
     nodepool: LegacyNodepool | None = None
 
 
-class _RunnerFile(Model):
+class RunnerFile(Model):
+    """A file in a runner module's `defs/`."""
+
     runner: Runner
 
 
 def load_fleets(file: Path) -> list[Fleet | LegacyNodepool]:
     """The fleets of one nodepool definition. Raises ConfigError."""
-    content = validate(_FleetFile, load_tree(file))
+    content = load_model(FleetFile, file)
     if sum(map(bool, (content.fleet, content.fleets, content.nodepool))) != 1:
         message = "expected exactly one of 'fleet', 'fleets' and 'nodepool'"
-        raise ConfigError(Finding.error("wrong-shape", message, Position(file)))
+        raise ConfigError(Finding.error("wrong-shape", message, content.position(), "Keep one, or delete the file."))
     return [fleet for fleet in (content.fleet, *content.fleets, content.nodepool) if fleet]
 
 
 def load_runners(file: Path) -> list[Runner]:
     """The runner of one runner definition. Raises ConfigError."""
-    return [validate(_RunnerFile, load_tree(file)).runner]
+    return [load_model(RunnerFile, file).runner]
+
+
+def _unread(path: Path) -> Iterator[Finding]:
+    """What looks like a definition but has the wrong name or place. `.bak` and the like are set aside on purpose."""
+    for file in sorted(path.glob("**/*.y*ml")) if path.is_dir() else [path]:
+        if file.name.lower().removesuffix(".txt").endswith((".yml", ".yaml")):
+            hint = "Definitions end in '.yaml' and stand directly in defs/."
+            yield Finding.warning("ignored-file", f"{file.name} is not read", Position(file), hint)
 
 
 def load_definitions(directories: Iterable[Path], load: Callable[[Path], list[T]]) -> tuple[list[T], list[Finding]]:
@@ -49,11 +65,11 @@ def load_definitions(directories: Iterable[Path], load: Callable[[Path], list[T]
         for file in sorted(directory.glob("[!.]*")):
             if file.suffix == ".yaml":
                 files.setdefault(file.name, file)
-            elif file.suffix.lower() in (".yml", ".yaml"):
-                hint = "Rename it to end in '.yaml'."
-                findings.append(Finding.warning("ignored-file", "this file is not read", Position(file), hint))
+            else:
+                findings += _unread(file)
     if not files:
-        findings.append(Finding.error("no-definitions", "no *.yaml definitions here", Position(directories[0])))
+        hint = "Add one, or take the module off the list."
+        findings.append(Finding.error("no-definitions", "no *.yaml definitions here", Position(directories[0]), hint))
     definitions: list[T] = []
     for name in sorted(files):
         try:

@@ -8,7 +8,7 @@
 
 from collections.abc import Iterable
 
-from ._findings import Finding
+from ._findings import Finding, group_findings
 
 
 class OsdcError(Exception):
@@ -19,7 +19,7 @@ class ConfigError(OsdcError):
     """The files hold mistakes. `findings` has all that were found, warnings included."""
 
     def __init__(self, *findings: Finding) -> None:
-        self.findings = tuple(dict.fromkeys(findings))
+        self.findings = group_findings(findings)
         super().__init__(*self.findings)
 
     def __str__(self) -> str:
@@ -37,7 +37,7 @@ class UnknownClusterError(OsdcError):
 
 def raise_for_errors(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """Raise ConfigError if any finding is an error; otherwise return the warnings, each once."""
-    unique = tuple(dict.fromkeys(findings))
+    unique = group_findings(findings)
     if any(finding.severity == "error" for finding in unique):
         raise ConfigError(*unique)
     return unique

@@ -1,10 +1,10 @@
 """What is wrong, where, and what to do about it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 
 class Position(NamedTuple):
@@ -19,13 +19,19 @@ class Position(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
-    """One mistake or doubt. `code` is stable; `message` and `hint` are for people."""
+    """One mistake or doubt. `code` is stable; `message` and `hint` are for people.
+
+    A message that could repeat leaves out what it is about, and names that in `subjects`, so that repeats can be
+    grouped. `clusters` is filled in when several clusters are checked together.
+    """
 
     severity: Literal["error", "warning"]
     code: str
     message: str
     position: Position | None = None
     hint: str | None = None
+    subjects: tuple[str, ...] = ()
+    clusters: tuple[str, ...] = ()
 
     @classmethod
     def error(cls, code: str, message: str, position: Position | None = None, hint: str | None = None) -> Self:
@@ -35,13 +41,57 @@ class Finding:
     def warning(cls, code: str, message: str, position: Position | None = None, hint: str | None = None) -> Self:
         return cls("warning", code, message, position, hint)
 
+    def about(self, subject: str) -> Self:
+        """The same finding, about one runner, pool or the like."""
+        return replace(self, subjects=(subject,))
+
+    @property
+    def summary(self) -> str:
+        """The message, with its subjects and clusters."""
+        subjects = f": {', '.join(self.subjects)}" if self.subjects else ""
+        clusters = f" (in {', '.join(self.clusters)})" if self.clusters else ""
+        return f"{self.message}{subjects}{clusters}"
+
+    def to_dict(self) -> dict[str, Any]:
+        file, line = self.position or (None, None)
+        return {
+            "severity": self.severity,
+            "code": self.code,
+            "message": self.summary,
+            "file": str(file) if file else None,
+            "line": line,
+            "hint": self.hint,
+        }
+
     def __str__(self) -> str:
         where = f"{self.position}: " if self.position else ""
         hint = f" {self.hint}" if self.hint else ""
-        return f"{where}{self.severity}: {self.message}.{hint} [{self.code}]"
+        return f"{where}{self.severity}: {self.summary}.{hint} [{self.code}]"
+
+
+def _place(finding: Finding) -> object:
+    """Each error has its own line to fix. A warning is shown once, at the first place that has it."""
+    if finding.severity == "error" or finding.position is None:
+        return finding.position
+    return None if finding.subjects else finding.position.file
+
+
+def group_findings(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """Each finding once, in the order given, with all the subjects and clusters that it was made for."""
+    groups: dict[object, list[Finding]] = {}
+    for each in findings:
+        groups.setdefault((each.severity, each.code, each.message, each.hint, _place(each)), []).append(each)
+    return tuple(
+        replace(
+            group[0],
+            subjects=tuple(dict.fromkeys(subject for each in group for subject in each.subjects)),
+            clusters=tuple(dict.fromkeys(cluster for each in group for cluster in each.clusters)),
+        )
+        for group in groups.values()
+    )
 
 
 def did_you_mean(word: str, choices: Iterable[str], *, cutoff: float = 0.7) -> str | None:
     """A hint naming the choice nearest to `word`, or None if nothing is close."""
-    matches = get_close_matches(word, list(choices), n=1, cutoff=cutoff)
+    matches = get_close_matches(word.lower(), list(choices), n=1, cutoff=cutoff)
     return f"Did you mean '{matches[0]}'?" if matches else None

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, model_validator
 
-from ._model import Model
+from ._model import Conflict, Model
 from ._types import (
     Arch,
     Budget,
@@ -15,13 +15,13 @@ from ._types import (
     DnsName,
     Duration,
     Factor,
-    Image,
+    ImageRepository,
     ImageTag,
     InstanceTypeName,
     OptionalUrl,
     Positive,
     Quantity,
-    ReservationId,
+    ReservationIds,
     RunnerGroup,
     Url,
     Word,
@@ -30,6 +30,16 @@ from ._types import (
 
 
 class KarpenterSettings(Model):
+    """The controller that launches nodes.
+
+    Attributes:
+        chart_version: Of both the controller's chart and its CRDs'.
+        replicas: Each needs a base node of its own.
+        log_level: The controller's verbosity.
+        pdb_enabled: Limit how many replicas a drain takes at once.
+        pdb_min_available: Replicas that a drain must leave; below `replicas`.
+    """
+
     chart_version: ChartVersion = "1.12.0"
     replicas: Positive = 2
     log_level: Literal["debug", "info", "error"] = "info"
@@ -38,11 +48,31 @@ class KarpenterSettings(Model):
 
 
 class ArcSettings(Model):
+    """The Actions Runner Controller.
+
+    Attributes:
+        chart_version: Of the controller and of every scale set. One that contains `jeanschmidt` selects the fork.
+        chart_repository: Where the charts are; without it, the stock or the fork's repository.
+        image_repository: The controller's image; without it, the stock or the fork's.
+        image_tag: The controller's tag; without it, `chart_version`.
+        runner_image_repository: The runner agent's image.
+        runner_image_tag: Pins the runner agent. Without it, the latest release is locked for each commit.
+        replica_count: Pods of the controller.
+        log_level: The controller's verbosity.
+        controller_cpu_request: For each controller pod.
+        controller_cpu_limit: For each controller pod; at least the request.
+        controller_memory_request: For each controller pod.
+        controller_memory_limit: For each controller pod; at least the request.
+        hooks_version: The release of the patched container hooks. Fork only.
+        hooks_url: Their archive; it may hold `{version}`. Fork only.
+        hooks_sha256: The checksum that the archive must have. Fork only.
+    """
+
     chart_version: ChartVersion = "0.14.1"
     chart_repository: Annotated[str, matching(r"(oci|https)://\S+", "an oci:// or https:// address")] | None = None
-    image_repository: Image | None = None
+    image_repository: ImageRepository | None = None
     image_tag: ImageTag = ""
-    runner_image_repository: Image = "ghcr.io/actions/actions-runner"
+    runner_image_repository: ImageRepository = "ghcr.io/actions/actions-runner"
     runner_image_tag: ImageTag = ""
     replica_count: Positive = 2
     log_level: Literal["debug", "info", "warn", "error"] = "info"
@@ -79,12 +109,26 @@ class ArcSettings(Model):
 
 
 class NodepoolModuleSettings(Model):
-    """The block named after one `nodepools*` module."""
+    """The block named after one `nodepools*` module.
 
-    capacity_reservation_ids: tuple[ReservationId, ...] = ()
+    Attributes:
+        capacity_reservation_ids: Replaces the reservations of every pool of that one module.
+    """
+
+    capacity_reservation_ids: ReservationIds = ()
 
 
 class NodepoolsSettings(NodepoolModuleSettings):
+    """When nodes are removed, in every nodepool module.
+
+    Attributes:
+        cpu_consolidate_after: How long an idle CPU node is kept.
+        gpu_consolidate_after: How long an idle GPU node is kept.
+        baremetal_consolidate_after: Replaces either for `baremetal` pools.
+        cpu_disruption_budget: The nodes of a CPU pool that may be removed at once: a count or a percentage.
+        gpu_disruption_budget: Likewise for a GPU pool.
+    """
+
     cpu_consolidate_after: Duration = "20m"
     gpu_consolidate_after: Duration = "3h"
     baremetal_consolidate_after: Duration | None = None
@@ -93,7 +137,11 @@ class NodepoolsSettings(NodepoolModuleSettings):
 
 
 class RunnerModuleSettings(Model):
-    """The block named after one `arc-runners*` module."""
+    """The block named after one `arc-runners*` module.
+
+    Attributes:
+        capacity_aware_fresh_multiplier: Scales the cluster's share of fresh jobs, for that one module. Fork only.
+    """
 
     capacity_aware_fresh_multiplier: Factor = 1.0
 
@@ -104,6 +152,20 @@ _GitHubUrl = Annotated[
 
 
 class RunnersSettings(RunnerModuleSettings):
+    """How the runners of every runner module register with GitHub.
+
+    Attributes:
+        github_config_url: The organisation, enterprise or repository. Runners need it.
+        github_secret_name: The name of the Secret in `arc-runners` with GitHub's credentials. Runners need it.
+        runner_name_prefix: Put in front of each runner's name as it is, so it carries its own dash.
+        runner_group: Overrides the group of every definition.
+        scheduler_name: The scheduler of job pods; honoured only if a module of that name is listed.
+        runner_fleet: The fleet of the runner agents.
+        memory_variable: The variable that tells a job its memory in bytes.
+        hud_api_url: The service that reports queued jobs; `""` for none. Fork only.
+        hud_token_secret: The optional Secret with that service's token. Fork only.
+    """
+
     github_config_url: _GitHubUrl | None = None
     github_secret_name: DnsName | None = None
     runner_name_prefix: Annotated[str, matching(r"([a-z0-9][a-z0-9._-]*)?", "lower-case letters, digits and -._")] = ""
@@ -125,10 +187,22 @@ class RunnersSettings(RunnerModuleSettings):
 
 
 class BinPackSchedulerSettings(Model):
+    """The scheduler that fills nodes instead of spreading pods.
+
+    Attributes:
+        replicas: Each needs a base node of its own.
+    """
+
     replicas: Positive = 3
 
 
 class KedaSettings(Model):
+    """The autoscaler of BuildKit.
+
+    Attributes:
+        chart_version: Of KEDA's chart.
+    """
+
     chart_version: ChartVersion = "2.16.1"
 
 
@@ -139,6 +213,18 @@ class ReplicaRange(NamedTuple):
 
 
 class BuildKitAutoscaling(Model):
+    """Builders that follow the queue.
+
+    Attributes:
+        enabled: Needs the `keda` module, listed earlier.
+        amd64_min: The fewest amd64 builders.
+        amd64_max: The most amd64 builders.
+        amd64_fallback: Builders to hold while the queue cannot be read; 0 for no fallback.
+        arm64_min: The fewest arm64 builders.
+        arm64_max: The most arm64 builders.
+        arm64_fallback: As `amd64_fallback`.
+    """
+
     enabled: bool = False
     amd64_min: Count = 2
     amd64_max: Positive = 8
@@ -155,14 +241,30 @@ class BuildKitAutoscaling(Model):
         for arch in ("amd64", "arm64"):
             low, high, _ = self.range(arch)
             if self.enabled and low > high:
-                raise ValueError(f"{arch}_min ({low}) is above {arch}_max ({high}); lower the one or raise the other")
+                message = f"{arch}_min ({low}) is above {arch}_max ({high})"
+                raise Conflict(message, f"{arch}_min", f"{arch}_max", hint="Lower the one or raise the other.")
         return self
 
 
-_PodsPerNode = Annotated[dict[InstanceTypeName, Positive], Field(min_length=1)]
+_PodsPerNode = Annotated[dict[InstanceTypeName, Positive], Field(min_length=1, max_length=20)]
 
 
 class BuildKitSettings(Model):
+    """The remote image builders.
+
+    Attributes:
+        amd64_instance_types: Instance type to builders per node, best first. The first sets a builder's size.
+        arm64_instance_types: As `amd64_instance_types`.
+        replicas_per_arch: Builders of each architecture, without autoscaling.
+        amd64_replicas: Overrides `replicas_per_arch`.
+        arm64_replicas: Overrides `replicas_per_arch`.
+        amd64_instance_type: The older form, read without `amd64_instance_types`.
+        arm64_instance_type: The older form, read without `arm64_instance_types`.
+        amd64_pods_per_node: The older form; overrides `pods_per_node`.
+        arm64_pods_per_node: The older form; overrides `pods_per_node`.
+        pods_per_node: The older form: builders on each node.
+    """
+
     amd64_instance_types: _PodsPerNode | None = None
     arm64_instance_types: _PodsPerNode | None = None
     replicas_per_arch: Count = 4

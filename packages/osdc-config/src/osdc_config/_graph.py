@@ -6,8 +6,8 @@ from graphlib import CycleError, TopologicalSorter
 
 from ._catalog import Catalog
 from ._cluster import Cluster
-from ._errors import ConfigError, raise_for_errors
-from ._findings import Finding
+from ._errors import ConfigError
+from ._findings import Finding, did_you_mean
 from ._module import Module
 
 
@@ -31,16 +31,19 @@ def _is_enabled(module: Module, cluster: Cluster) -> bool:
         switch = getattr(switch, key, None)
     if not isinstance(switch, bool):
         message = f"'{module.spec.enabled_by}' is not a true-or-false setting"
-        raise ConfigError(Finding.error("invalid-value", message, module.spec.position("enabled_by")))
+        hint = "Name one such as node_compactor.enabled."
+        raise ConfigError(Finding.error("invalid-value", message, module.spec.position("enabled_by"), hint))
     return switch
 
 
-def _listed_modules(cluster: Cluster, catalog: Catalog) -> list[Module]:
+def _listed_modules(cluster: Cluster, catalog: Catalog, findings: list[Finding]) -> list[Module]:
     modules: list[Module] = []
-    findings: list[Finding] = []
     earlier = {module.name for module in catalog.base()}
     for index, name in enumerate(cluster.modules):
         position = cluster.position("modules", index)
+        if name in cluster.modules[:index]:
+            findings.append(Finding.error("invalid-value", f"'{name}' is listed twice", position, "Keep only one."))
+            continue
         try:
             module = catalog.get(name, position)
         except ConfigError as error:
@@ -49,13 +52,13 @@ def _listed_modules(cluster: Cluster, catalog: Catalog) -> list[Module]:
             continue
         for required in module.spec.requires:
             if required not in earlier:
-                hint = f"{'Move' if required in cluster.modules else 'Add'} '{required}' above it."
+                near = required not in catalog.names() and did_you_mean(required, catalog.names())
+                hint = near or f"{'Move' if required in cluster.modules else 'Add'} '{required}' above it."
                 message = f"'{name}' needs '{required}' earlier in the list"
                 findings.append(Finding.error("module-order", message, position, hint))
         earlier |= module.lineage
         if not module.spec.base:
             modules.append(module)
-    raise_for_errors(findings)
     return modules
 
 
@@ -80,24 +83,29 @@ def _precedes(first: Module, second: Module) -> bool:
     return bool(first.lineage & {*second.spec.requires, *second.spec.after} or second.lineage & {*first.spec.before})
 
 
-def build_graph(cluster: Cluster, catalog: Catalog) -> ComponentGraph:
-    """The base, then the listed modules. Raises ConfigError for unknown modules, unmet needs and cycles."""
-    modules = catalog.base() + _listed_modules(cluster, catalog)
-    disabled = tuple(module for module in modules if not _is_enabled(module, cluster))
-    pending = [module for module in modules if module not in disabled]
+def build_graph(cluster: Cluster, catalog: Catalog) -> tuple[ComponentGraph, list[Finding]]:
+    """The base, then the listed modules that exist; and the unknown modules, unmet needs and cycles."""
+    findings: list[Finding] = []
+    pending: list[Module] = []
+    disabled: list[Module] = []
+    for module in catalog.base() + _listed_modules(cluster, catalog, findings):
+        try:
+            (pending if _is_enabled(module, cluster) else disabled).append(module)
+        except ConfigError as error:
+            findings += error.findings
     waits_for = _edges(pending)
     try:
         TopologicalSorter(waits_for).prepare()
     except CycleError as error:
         message = f"these modules wait for each other: {' -> '.join(error.args[1])}"
         hint = "Reorder the list, or declare 'after' in the module.yaml of those that have none."
-        raise ConfigError(Finding.error("module-cycle", message, cluster.position("modules"), hint)) from None
+        findings.append(Finding.error("module-cycle", message, cluster.position("modules"), hint))
+        waits_for = {name: set() for name in waits_for}
     ordered: dict[str, Module] = {}
     while pending:
         ready = next(module for module in pending if waits_for[module.name] <= ordered.keys())
         ordered[ready.name] = ready
         pending.remove(ready)
     edges = {name: frozenset(waits_for[name]) for name in ordered}
-    return ComponentGraph(
-        tuple(ordered.values()), edges | {each.name: frozenset(ordered) for each in disabled}, disabled
-    )
+    edges |= {each.name: frozenset(ordered) for each in disabled}
+    return ComponentGraph(tuple(ordered.values()), edges, tuple(disabled)), findings

@@ -1,18 +1,33 @@
-"""The base of every schema model, and pydantic's errors as findings."""
+"""The base of every schema model."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, Self, TypeVar, get_args
+import inspect
+import re
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, PrivateAttr, ValidationError, model_validator
-from pydantic_core import ErrorDetails
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from ._errors import ConfigError
-from ._findings import Finding, Position, did_you_mean
+from ._findings import Finding, Position
 from ._tree import Tree, locate
+
+_ATTRIBUTE = re.compile(r"^    (\w+): (.+(?:\n {8}.+)*)", re.MULTILINE)
+
+
+class Conflict(ValueError):
+    """Raised by a model's validator when the values of `keys` contradict each other."""
+
+    def __init__(self, message: str, *keys: str, hint: str) -> None:
+        super().__init__(message)
+        self.keys = keys
+        self.hint = hint
 
 
 class Model(BaseModel):
-    """A frozen block of settings that refuses unknown keys and remembers where each value was written."""
+    """A frozen block of settings that refuses unknown keys and remembers where each value was written.
+
+    The `Attributes:` of a subclass's docstring describe its keys in messages, JSON Schemas and the reference.
+    """
 
     model_config = ConfigDict(
         frozen=True,
@@ -23,7 +38,9 @@ class Model(BaseModel):
         validate_by_name=True,
     )
 
-    _tree: Tree | None = PrivateAttr(default=None)
+    _tree: Tree | None = None
+    # Only a salvaged model has any: the fields whose values were refused.
+    _refused: dict[str, Finding] | None = None
 
     @model_validator(mode="wrap")
     @classmethod
@@ -35,9 +52,26 @@ class Model(BaseModel):
         model._tree = data
         return model
 
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            # A rule that reads a refused value stops with that mistake, and so adds no false one of its own.
+            if not name.startswith("_") and name in (self._refused or ()):
+                raise ConfigError(self._refused[name])
+            return super().__getattr__(name)
+
+        def model_dump(self, **options: Any) -> dict[str, Any]:
+            if self._refused:
+                raise ConfigError(*self._refused.values())
+            return super().model_dump(**options)
+
     def position(self, *path: str | int) -> Position | None:
         """Where the value at `path` was written, else its nearest written parent; None for a model built in code."""
         return None if self._tree is None else locate(self._tree, path)
+
+    def origin(self, *path: str) -> str:
+        """Where the value at `path` comes from, for a message: `clusters.yaml:12` or `built-in`."""
+        return origin_in(self._tree or Tree(), path)
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and other.__dict__ == self.__dict__
@@ -46,8 +80,38 @@ class Model(BaseModel):
     def keys_in_file(cls) -> list[str]:
         return [field.alias or name for name, field in cls.model_fields.items()]
 
+    @classmethod
+    def purpose(cls) -> str:
+        """The docstring without its attributes."""
+        return " ".join(inspect.cleandoc(cls.__doc__ or "").partition("Attributes:")[0].split())
 
-M = TypeVar("M", bound=Model)
+    @classmethod
+    def describe(cls, name: str) -> str:
+        """What a field means, by this class or one that it inherits from, else by the block that the field holds."""
+        for owner in cls.__mro__:
+            described = dict(_ATTRIBUTE.findall(inspect.cleandoc(owner.__doc__ or "")))
+            if name in described:
+                return " ".join(described[name].split())
+        field = cls.model_fields[name]
+        block = model_within(field.annotation)
+        return field.description or (block.purpose() if block else "")
+
+    @classmethod
+    def paths_to(cls, key: str) -> Iterator[tuple[str, ...]]:
+        """The path of every block, at any depth, that has this key."""
+        for name, field in cls.model_fields.items():
+            if key == (field.alias or name):
+                yield ()
+            if (block := model_within(field.annotation)) and get_origin(field.annotation) is not dict:
+                yield from ((field.alias or name, *path) for path in block.paths_to(key))
+
+
+def origin_in(tree: Tree, path: tuple[str | int, ...]) -> str:
+    node: Any = tree
+    for step in path:
+        node = node.get(step) if isinstance(node, dict) else None
+    position = None if node is None else locate(tree, path)
+    return f"{position.file.name}:{position.line}" if position else "built-in"
 
 
 def model_within(annotation: Any) -> type[Model] | None:
@@ -55,42 +119,3 @@ def model_within(annotation: Any) -> type[Model] | None:
     if isinstance(annotation, type) and issubclass(annotation, Model):
         return annotation
     return next(filter(None, map(model_within, get_args(annotation))), None)
-
-
-def _model_at(model: type[Model], path: Sequence[str | int]) -> type[Model]:
-    for step in path:
-        for name, field in model.model_fields.items():
-            if step == (field.alias or name):
-                model = model_within(field.annotation) or model
-                break
-    return model
-
-
-_PLAINER = {
-    "model_type": "expected keys and values",
-    "dict_type": "expected keys and values",
-    "tuple_type": "expected a list",
-    "string_type": "expected text (quote it)",
-}
-
-
-def _finding(model: type[Model], tree: Tree, error: ErrorDetails, prefix: Sequence[str]) -> Finding:
-    path = [step for step in error["loc"] if step != "[key]"]
-    name = ".".join(str(step) for step in (*prefix, *path))
-    position = locate(tree, path)
-    if error["type"] == "extra_forbidden":
-        known = _model_at(model, path[:-1]).keys_in_file()
-        hint = did_you_mean(str(path[-1]), known) or f"The keys here are: {', '.join(known)}."
-        return Finding.error("unknown-key", f"unknown key '{name}'", position, hint)
-    if error["type"] == "missing":
-        return Finding.error("missing-key", f"'{name}' is required", position)
-    reason = _PLAINER.get(error["type"], error["msg"].removeprefix("Value error, ").replace("Input should", "it must"))
-    return Finding.error("invalid-value", f"'{name}' is {error['input']!r:.80}: {reason}", position)
-
-
-def validate(model: type[M], tree: Tree, *prefix: str) -> M:
-    """Build `model` from a loaded map, or raise ConfigError with every mistake. Messages put `prefix` before keys."""
-    try:
-        return model.model_validate(tree, by_name=False)
-    except ValidationError as failure:
-        raise ConfigError(*(_finding(model, tree, error, prefix) for error in failure.errors())) from None

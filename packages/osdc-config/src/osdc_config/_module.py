@@ -1,6 +1,7 @@
 """A component: the folders that make it up, and what its `module.yaml` declares."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
@@ -20,7 +21,14 @@ CLASSIC_PHASES = (TERRAFORM_PHASE, KUSTOMIZE_PHASE, SCRIPT_PHASE)
 
 
 class DeclaredDaemonSet(Model):
-    """A DaemonSet that a chart, an add-on or a script creates. It is taken to tolerate every taint."""
+    """A DaemonSet that a chart, an add-on or a script creates. It is taken to tolerate every taint.
+
+    Attributes:
+        name: Shown by `osdc explain`.
+        cpu: What its containers request together.
+        memory: What its containers request together.
+        node_selector: The labels of the nodes that it runs on; without any, every node.
+    """
 
     name: DnsName
     cpu: Quantity = "0"
@@ -29,7 +37,21 @@ class DeclaredDaemonSet(Model):
 
 
 class ModuleSpec(Model):
-    """`module.yaml`. Keys that a folder leaves out come from the module below it."""
+    """`module.yaml`. Keys that a folder leaves out come from the module below it.
+
+    Attributes:
+        description: One line for `osdc modules`.
+        extends: The module to inherit from; its own name means the layer below.
+        defs: Whether its `defs/` replace the inherited ones or add to them.
+        requires: Modules that must be listed earlier.
+        after: Modules to wait for, if they are listed. A family's name covers its variants.
+        before: Modules that wait for this one, if they are listed.
+        base: Every cluster gets it. For the platform's own modules.
+        enabled_by: A true-or-false setting that switches it on, such as `mitigations.algif`.
+        startup_taint: Runner nodes get `node-init.osdc.io/<this>`, which its DaemonSet must remove.
+        config_block: Its block in `clusters.yaml`, if not named after it.
+        daemon_sets: DaemonSets that are not among its rendered objects, so that the scheduling proof counts them.
+    """
 
     description: str = ""
     extends: Word | None = None
@@ -75,13 +97,13 @@ class Module:
     folders: tuple[Folder, ...]
     resolution: Literal["own", "extends", "replaces", "overlays", "family"]
 
-    @property
+    @cached_property
     def lineage(self) -> set[str]:
         """The names that this module answers to in `requires`, `after` and `before`."""
         names = {folder.path.name for folder in self.folders}
         return names | set(filter(None, map(family_of, names)))
 
-    @property
+    @cached_property
     def family(self) -> str | None:
         """`nodepools`, `arc-runners` or None."""
         return next((family for family in FAMILIES if family in self.lineage), None)

@@ -11,6 +11,17 @@ _Port = Annotated[Positive, Field(le=65535)]
 
 
 class HfCacheSettings(Model):
+    """The Hugging Face model cache on runner nodes.
+
+    Attributes:
+        namespace: Of its DaemonSets.
+        bucket_prefix: With the cluster's id, the bucket of models.
+        rclone_image: The image that mounts the bucket.
+        taint_remover_image: An image with bash and Python.
+        vfs_cache_max_size: The cache on each node: a share of its disk, or a size such as `200G`.
+        tcp_rmem_max: The largest TCP receive buffer, in bytes.
+    """
+
     namespace: DnsLabel = "hf-cache"
     bucket_prefix: BucketPrefix = "pytorch-hf-model-cache-"
     rclone_image: Image = "rclone/rclone:1.69.1"
@@ -78,4 +89,10 @@ class HarborCacheRecoverySettings(Model):
 
 
 class AgentSandboxSettings(Model):
+    """Read through `osdc config` by a consumer's `agent-sandbox` module.
+
+    Attributes:
+        default_model_id: A Bedrock inference profile.
+    """
+
     default_model_id: str | None = None

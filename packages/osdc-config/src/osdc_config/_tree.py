@@ -1,18 +1,23 @@
 """Maps and lists that remember where each entry was written."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ._findings import Position
+from ._findings import Finding, Position
 
 
 class Tree(dict[str, Any]):
-    """A map; `origins` has the position of each key."""
+    """A map; `origins` has the position of each key.
 
-    __slots__ = ("origins", "start")
+    `duplicates` has a finding for each key that was written twice, and `anchoring` the keys that hold an anchor.
+    """
+
+    __slots__ = ("anchoring", "duplicates", "origins", "start")
 
     def __init__(self, start: Position | None = None) -> None:
         self.start = start
+        self.duplicates: dict[str, Finding] = {}
+        self.anchoring: set[str] = set()
         self.origins: dict[Any, Position] = {}
 
     def put(self, key: str, value: Any, origin: Position | None) -> None:
@@ -33,6 +38,15 @@ class Items(list[Any]):
 
     def __init__(self) -> None:
         self.origins: dict[Any, Position] = {}
+
+
+def duplicates_in(node: Any) -> Iterator[Finding]:
+    """The keys that were written twice, at any depth."""
+    if isinstance(node, Tree):
+        yield from node.duplicates.values()
+    if isinstance(node, Tree | Items):
+        for child in node.values() if isinstance(node, Tree) else node:
+            yield from duplicates_in(child)
 
 
 def locate(tree: Tree, path: Iterable[str | int]) -> Position | None:

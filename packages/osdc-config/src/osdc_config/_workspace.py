@@ -1,7 +1,7 @@
 """A `clusters.yaml` and the layers that supply its components."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,11 +12,13 @@ from ._cluster import Cluster
 from ._errors import ConfigError, UnknownClusterError, raise_for_errors
 from ._findings import Finding, Position, did_you_mean
 from ._graph import ComponentGraph, build_graph
-from ._merge import merge_defaults
+from ._merge import BASE_KEYS, merge_defaults
 from ._module import Layer
-from ._resolve import resolve_cluster
-from ._tree import Tree
-from ._yaml_load import load_tree
+from ._resolve import CLUSTER_KEYS, resolve_cluster
+from ._tree import Tree, duplicates_in
+from ._yaml_load import read_tree
+
+_SECTIONS = ("defaults", "clusters")
 
 
 def find_root(environ: Mapping[str, str]) -> Path:
@@ -31,8 +33,23 @@ def find_root(environ: Mapping[str, str]) -> Path:
 def _block(tree: Tree, key: str) -> Tree:
     block = Tree() if tree.get(key) is None else tree[key]
     if not isinstance(block, Tree):
-        raise ConfigError(Finding.error("wrong-shape", f"'{key}' must hold keys and values", tree.origins[key]))
+        hint = "Write them on indented lines below it, without dashes."
+        raise ConfigError(Finding.error("wrong-shape", f"'{key}' must hold keys and values", tree.origins[key], hint))
     return block
+
+
+def _top_level_mistakes(document: Tree) -> Iterator[Finding]:
+    """Other top-level keys are free, to hold anchors for instance, unless they look like something that got lost."""
+    yield from document.duplicates.values()
+    missing = [section for section in _SECTIONS if section not in document]
+    for key, value in document.items():
+        if key in _SECTIONS or key in document.anchoring:
+            continue
+        if hint := did_you_mean(key, missing, cutoff=0.85):
+            yield Finding.error("unknown-key", f"unknown key '{key}'", document.origins[key], hint)
+        elif key in (*CLUSTER_KEYS, *BASE_KEYS) or (isinstance(value, Tree) and "cluster_name" in value):
+            hint = "Indent it under 'defaults', 'clusters' or a cluster."
+            yield Finding.error("misplaced-key", f"'{key}' is not read at the top level", document.origins[key], hint)
 
 
 class Workspace:
@@ -46,22 +63,18 @@ class Workspace:
         self.platform = platform.resolve()
         self.file = (file or root / "clusters.yaml").resolve()
         if not self.platform.is_dir():
-            raise ConfigError(Finding.error("unreadable-file", "the platform is not a folder", Position(self.platform)))
+            message, hint = "the platform is not a folder", "Correct or unset OSDC_UPSTREAM."
+            raise ConfigError(Finding.error("unreadable-file", message, Position(self.platform), hint))
         self.layers = [Layer("platform", self.platform)]
         if self.root != self.platform:
             self.layers.insert(0, Layer("consumer", self.root))
         self.catalog = Catalog(self.layers)
 
-        document = load_tree(self.file)
-        # Other top-level keys are free, to hold anchors for instance; a misspelt one would lose a whole block.
-        sections = [key for key in ("defaults", "clusters") if key not in document]
-        raise_for_errors(
-            Finding.error("unknown-key", f"unknown key '{key}'", document.origins[key], hint)
-            for key in document
-            if (hint := did_you_mean(key, sections, cutoff=0.85))
-        )
+        document = read_tree(self.file)
+        raise_for_errors(_top_level_mistakes(document))
         self._defaults = _block(document, "defaults")
         self._clusters = _block(document, "clusters")
+        self._merged: dict[str, tuple[Tree, list[Finding]]] = {}
         self._resolved: dict[str, tuple[Cluster, tuple[Finding, ...]]] = {}
 
     @classmethod
@@ -81,13 +94,26 @@ class Workspace:
 
     def cluster(self, cluster_id: str) -> Cluster:
         """Raises UnknownClusterError, or ConfigError with every mistake in this cluster's settings."""
-        return self._resolve(cluster_id)[0]
+        cluster, findings = self.salvage(cluster_id)
+        raise_for_errors(findings)
+        return cluster
+
+    def salvage(self, cluster_id: str) -> tuple[Cluster, tuple[Finding, ...]]:
+        """The cluster despite its mistakes, and those. Reading a value that was refused raises ConfigError."""
+        if cluster_id not in self._resolved:
+            merged, misplaced = self._merge(cluster_id)
+            cluster, findings = resolve_cluster(cluster_id, merged, self.catalog)
+            self._resolved[cluster_id] = cluster, (*misplaced, *findings)
+        return self._resolved[cluster_id]
 
     def warnings(self, cluster_id: str) -> tuple[Finding, ...]:
-        return self._resolve(cluster_id)[1]
+        return raise_for_errors(self.salvage(cluster_id)[1])
 
     def graph(self, cluster_id: str) -> ComponentGraph:
-        return build_graph(self.cluster(cluster_id), self.catalog)
+        """Raises ConfigError for mistakes in the settings, unknown modules, unmet needs and cycles."""
+        graph, findings = build_graph(self.cluster(cluster_id), self.catalog)
+        raise_for_errors(findings)
+        return graph
 
     def written(self, cluster_id: str) -> Tree:
         """The cluster's block over `defaults`, unchecked and without built-in values."""
@@ -102,27 +128,21 @@ class Workspace:
         def queue(other: str) -> str | None:
             if not isinstance(self._clusters[other], Tree):
                 return None
-            written = self.written(other)
-            modules, runners = written.get("modules"), written.get("arc-runners")
+            modules, runners = (self.written(other).get(key) for key in ("modules", "arc-runners"))
             names = [str(name).removesuffix("-opt") for name in modules] if isinstance(modules, list) else []
             prefix = runners.get("runner_name_prefix", "") if isinstance(runners, dict) else ""
             return str(prefix) if module.removesuffix("-opt") in names else None
 
-        own = self.cluster(cluster_id).arc_runners.runner_name_prefix
+        own = self.salvage(cluster_id)[0].arc_runners.runner_name_prefix
         return sorted(other for other in self._clusters if queue(other) == own)
 
     def _merge(self, cluster_id: str) -> tuple[Tree, list[Finding]]:
         if cluster_id not in self._clusters:
             raise UnknownClusterError(cluster_id, self._clusters)
-        merged, findings = merge_defaults(self._defaults, _block(self._clusters, cluster_id))
-        merged.start = self._clusters.origins[cluster_id]
-        return merged, findings
-
-    def _resolve(self, cluster_id: str) -> tuple[Cluster, tuple[Finding, ...]]:
-        if cluster_id not in self._resolved:
-            merged, misplaced = self._merge(cluster_id)
-            cluster, findings = resolve_cluster(cluster_id, merged, self.catalog)
-            warnings = raise_for_errors(misplaced + findings)
-            assert cluster is not None
-            self._resolved[cluster_id] = cluster, warnings
-        return self._resolved[cluster_id]
+        if cluster_id not in self._merged:
+            own = _block(self._clusters, cluster_id)
+            merged, misplaced = merge_defaults(self._defaults, own)
+            merged.start = self._clusters.origins[cluster_id]
+            twice = [self._clusters.duplicates[cluster_id]] if cluster_id in self._clusters.duplicates else []
+            self._merged[cluster_id] = merged, [*twice, *duplicates_in(self._defaults), *duplicates_in(own), *misplaced]
+        return self._merged[cluster_id]

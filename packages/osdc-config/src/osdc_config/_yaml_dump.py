@@ -6,7 +6,8 @@ Helm reads YAML 1.1 and the container hooks read 1.2, so text is quoted unless b
 import io
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from _ruamel_yaml import CEmitter
@@ -16,6 +17,10 @@ from ._yaml_load import WORDS
 
 _SAFE_UNQUOTED = re.compile(r"[A-Za-z/][A-Za-z0-9_./-]+")
 _NUMBER = re.compile(r"[-+]?(0[xob][0-9a-f]+|(\d+\.?\d*|\.\d+)(e[-+]?\d+)?)", re.IGNORECASE)
+# Making an event costs more than emitting it, so events are reused.
+_MAP_START, _MAP_END = events.MappingStartEvent(None, None, True), events.MappingEndEvent()
+_LIST_START, _LIST_END = events.SequenceStartEvent(None, None, True), events.SequenceEndEvent()
+_MAPS = (dict, Mapping)
 
 
 def reads_as_text(text: str) -> bool:
@@ -23,24 +28,31 @@ def reads_as_text(text: str) -> bool:
     return text not in WORDS and text not in ("y", "Y", "n", "N") and not _NUMBER.fullmatch(text.replace("_", ""))
 
 
-def _emit(emitter: Any, value: Any) -> None:
-    if isinstance(value, Mapping):
-        emitter.emit(events.MappingStartEvent(None, None, True))
+@lru_cache(maxsize=4096, typed=True)
+def _scalar(value: Any) -> Any:
+    if not isinstance(value, str):
+        return events.ScalarEvent(None, None, (True, True), json.dumps(value))
+    unquoted = _SAFE_UNQUOTED.fullmatch(value) and value not in WORDS
+    style = None if unquoted else "|" if "\n" in value else '"'
+    return events.ScalarEvent(None, None, (True, True), str(value), style=style)
+
+
+def _emit(emit: Callable[[Any], None], value: Any) -> None:
+    if isinstance(value, str):
+        emit(_scalar(value))
+    elif isinstance(value, _MAPS):
+        emit(_MAP_START)
         for key, item in value.items():
-            _emit(emitter, key)
-            _emit(emitter, item)
-        emitter.emit(events.MappingEndEvent())
+            emit(_scalar(key))
+            _emit(emit, item)
+        emit(_MAP_END)
     elif isinstance(value, list | tuple):
-        emitter.emit(events.SequenceStartEvent(None, None, True))
+        emit(_LIST_START)
         for item in value:
-            _emit(emitter, item)
-        emitter.emit(events.SequenceEndEvent())
-    elif isinstance(value, str):
-        unquoted = _SAFE_UNQUOTED.fullmatch(value) and value not in WORDS
-        style = None if unquoted else "|" if "\n" in value else '"'
-        emitter.emit(events.ScalarEvent(None, None, (True, True), str(value), style=style))
+            _emit(emit, item)
+        emit(_LIST_END)
     else:
-        emitter.emit(events.ScalarEvent(None, None, (True, True), json.dumps(value)))
+        emit(_scalar(value))
 
 
 def dump_yaml(*documents: Any) -> str:
@@ -50,7 +62,7 @@ def dump_yaml(*documents: Any) -> str:
     emitter.emit(events.StreamStartEvent())
     for document in documents:
         emitter.emit(events.DocumentStartEvent())
-        _emit(emitter, document)
+        _emit(emitter.emit, document)
         emitter.emit(events.DocumentEndEvent())
     emitter.emit(events.StreamEndEvent())
     return stream.getvalue()

@@ -6,7 +6,7 @@ from ._errors import AwsError, Cancelled, DeployError, KubeError, RegistryError,
 from ._events import Event, Subscriber
 from ._export import generate_arc_runners, write_rendering
 from ._refresh import fetch_instance_facts, pull_charts
-from ._rendering import render
+from ._rendering import check, explain, render
 from ._results import Consequence, Plan, Report
 from ._smoke import SmokeCheck, SmokeResult, smoke
 from ._state import bootstrap
@@ -30,7 +30,9 @@ __all__ = [
     "Toolchain",
     "apply",
     "bootstrap",
+    "check",
     "deploy",
+    "explain",
     "fetch_instance_facts",
     "generate_arc_runners",
     "plan",

@@ -6,8 +6,10 @@
 from . import kube, names
 from ._blueprint import Blueprint, owned_by
 from ._buildkit import BuildKit, buildkit_warnings, generate_buildkit
+from ._check import Expander, check, render
 from ._context import Context
-from ._effective import runner_warnings
+from ._effective import runner_group
+from ._explain import explain
 from ._gates import TaintRemover, gate_objects
 from ._image import ARCHITECTURES, Download, Image
 from ._instances import TABLE_FILE, InstanceFacts, InstanceType
@@ -16,9 +18,12 @@ from ._mirrors import MIRRORS, Mirror
 from ._module_code import blaming
 from ._node_scripts import read_node_script
 from ._nodepools import NodePoolPair, generate_nodepools
-from ._nodes import Daemon, Node, daemons_of
-from ._render import Component, Rendering, render
+from ._nodes import Daemon, Node, daemons_of, reading
+from ._placement import Placement
+from ._proof import Fit, Proof, agent_fits, job_fits, prove
+from ._render import Component, Rendering
 from ._resources import HOOK_OVERHEAD, Resources, allocatable, job_request, pod_request, pods_per_node
+from ._rules import RuleContext
 from ._scale_sets import ScaleSet, generate_scale_sets
 from ._steps import (
     Action,
@@ -56,6 +61,8 @@ __all__ = [
     "Deferred",
     "Download",
     "EcrMirror",
+    "Expander",
+    "Fit",
     "GeneratedSecret",
     "HarborProjects",
     "HelmRelease",
@@ -73,32 +80,41 @@ __all__ = [
     "Objects",
     "Offline",
     "OperatorSecret",
+    "Placement",
+    "Proof",
     "ReleaseGroup",
     "Rendering",
     "Resources",
+    "RuleContext",
     "ScaleSet",
     "Script",
     "Step",
     "TaintRemover",
     "TerraformRoot",
     "Unknown",
+    "agent_fits",
     "allocatable",
     "blaming",
     "buildkit_warnings",
+    "check",
     "daemons_of",
+    "explain",
     "gate_objects",
     "generate_buildkit",
     "generate_nodepools",
     "generate_scale_sets",
+    "job_fits",
     "job_request",
     "kube",
     "names",
     "owned_by",
     "pod_request",
     "pods_per_node",
+    "prove",
     "read_node_script",
+    "reading",
     "render",
     "render_template",
-    "runner_warnings",
+    "runner_group",
     "unknowns_in",
 ]

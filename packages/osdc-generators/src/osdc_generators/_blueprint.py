@@ -1,19 +1,18 @@
 """One cluster's components, ready to be checked and evaluated."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from types import ModuleType
 
-from osdc_config import ConfigError, Finding, Module, Position, Workspace
+from osdc_config import ConfigError, Finding, Module, Position, Workspace, build_graph, raise_for_errors
 
 from . import kube, names
 from ._context import Context
-from ._definitions import Definitions, check_definitions
+from ._definitions import Definitions
 from ._instances import InstanceFacts
-from ._live import LiveValues, Offline
-from ._module_code import blaming, load_code
+from ._live import LiveValues
+from ._sources import Sources
 from ._steps import Objects, Step
 
 
@@ -23,26 +22,40 @@ def owned_by(module: Module, step: Objects) -> Objects:
         metadata = item.get("metadata") if isinstance(item, dict) else None
         if not (isinstance(metadata, dict) and metadata.get("name") and item.get("apiVersion") and item.get("kind")):
             message = f"an object of '{module.name}' lacks apiVersion, kind or metadata.name"
-            raise ConfigError(Finding.error("wrong-shape", message, Position(module.folders[0].path)))
+            raise ConfigError(Finding.error("wrong-shape", message, Position(module.folders[0].path), "Add it."))
+        if not isinstance(metadata.get("labels") or {}, dict):
+            message = f"the labels of {item['kind']} '{metadata['name']}' are not keys and values"
+            raise ConfigError(Finding.error("wrong-shape", message, Position(module.folders[0].path), "Write a map."))
     return replace(step, objects=[kube.labelled(item, {names.MODULE_LABEL: module.name}) for item in step.objects])
 
 
 class Blueprint:
-    """Raises ConfigError if the cluster's settings or its module list are wrong."""
+    """Raises ConfigError if the cluster's settings or its module list are wrong.
 
-    def __init__(self, workspace: Workspace, cluster_id: str) -> None:
+    With `salvage`, it keeps what is sound and lists those mistakes in `findings`, so that checking can go on.
+    """
+
+    def __init__(
+        self, workspace: Workspace, cluster_id: str, *, sources: Sources | None = None, salvage: bool = False
+    ) -> None:
         self.workspace = workspace
-        self.cluster = workspace.cluster(cluster_id)
-        self.graph = workspace.graph(cluster_id)
-        self._code: dict[Path, ModuleType | None] = {}
+        self.sources = sources or Sources(workspace)
+        self.cluster, of_settings = workspace.salvage(cluster_id)
+        try:
+            self.graph, of_modules = build_graph(self.cluster, workspace.catalog)
+        except ConfigError as error:
+            raise ConfigError(*of_settings, *error.findings) from None
+        self.findings = (*of_settings, *of_modules)
+        if not salvage:
+            raise_for_errors(self.findings)
 
-    @cached_property
+    @property
     def instances(self) -> InstanceFacts:
-        return InstanceFacts.load(self.workspace.root)
+        return self.sources.instances
 
     @cached_property
     def definitions(self) -> Definitions:
-        return Definitions.load(self.graph.modules)
+        return Definitions.together(map(self.sources.definitions, self.graph.modules))
 
     @cached_property
     def startup_taints(self) -> list[str]:
@@ -51,31 +64,20 @@ class Blueprint:
 
     def code(self, folder: Path) -> ModuleType | None:
         """A folder's `module.py`, loaded once."""
-        if folder not in self._code:
-            file = folder / "module.py"
-            self._code[folder] = load_code(file) if file.is_file() else None
-        return self._code[folder]
+        return self.sources.code(folder / "module.py")
 
-    def check_shared(self) -> Iterator[Finding]:
-        """What belongs to no single component."""
-        yield from self.workspace.warnings(self.cluster.id)
-        yield from check_definitions(self.cluster, self.definitions)
-
-    def check(self, module: Module) -> list[Finding]:
-        """What the component's own `check`, and those that it inherits, find."""
-        findings: list[Finding] = []
-        for folder in module.folders:
-            if check := getattr(self.code(folder.path), "check", None):
-                with blaming(folder.path / "module.py"):
-                    findings += check(Context(self, module, Offline()))
-        return findings
+    def neighbour(self, cluster_id: str) -> "Blueprint":
+        """Another cluster of the workspace, as far as it is sound."""
+        return Blueprint(self.workspace, cluster_id, sources=self.sources, salvage=True)
 
     def steps(self, module: Module, live: LiveValues) -> list[Step]:
         """The component's steps, given what is known of the cluster. Raises ConfigError."""
         steps = Context(self, module, live).inherited()
         position = Position(module.folders[0].path)
         if not steps:
-            raise ConfigError(Finding.error("empty-module", f"'{module.name}' deploys nothing", position))
+            raise ConfigError(
+                Finding.error("empty-module", f"'{module.name}' deploys nothing", position, "Yield a step.")
+            )
         for step in steps:
             if not isinstance(step, Step):
                 message = f"steps() of '{module.name}' gave a {type(step).__name__}, which is no step"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from osdc_config import Arch, Cluster, Finding
+from osdc_config import Arch, Cluster, ConfigError, Finding, raise_for_errors
 
 from . import kube, names
 from ._buildkit_balancer import BUILD_PORT, BUILDER_LABELS, BUILDER_SELECTOR, DEBUG_PORT, METRICS_URL, balancer_objects
@@ -137,7 +137,14 @@ def buildkit_warnings(cluster: Cluster) -> Iterator[Finding]:
 def generate_buildkit(cluster: Cluster, *, instances: InstanceFacts | None = None) -> BuildKit:
     """Everything in the `buildkit` module. Raises ConfigError if the instance types cannot hold the builders."""
     instances = instances or InstanceFacts.load()
-    fleet = [Builders.size(cluster, arch, instances) for arch in _ARCHITECTURES]
+    fleet: list[Builders] = []
+    findings: list[Finding] = []
+    for arch in _ARCHITECTURES:
+        try:
+            fleet.append(Builders.size(cluster, arch, instances))
+        except ConfigError as error:
+            findings += error.findings
+    raise_for_errors(findings)
     mirrors = [mirror for mirror in MIRRORS if mirror.registry != "public.ecr.aws"]
     config = render_template("buildkitd.toml.j2", harbor=names.HARBOR_IN_PODS, mirrors=mirrors)
     return BuildKit(

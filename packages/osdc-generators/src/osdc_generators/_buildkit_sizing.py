@@ -11,6 +11,8 @@ from . import _karpenter, kube, names
 from ._instances import InstanceFacts, InstanceType
 from ._live import Manifest
 
+_HINT = "Choose another type, or put fewer builders on it."
+
 
 @dataclass(frozen=True)
 class Builders:
@@ -39,9 +41,9 @@ class Builders:
         builders = cls(arch, *first.pod_size(pods), most, plan)
         if min(builders.cores, builders.memory_gib) < 1:
             message = f"{pods} builders on a {first.name} leave each under 1 core or 1 GiB"
-            raise ConfigError(Finding.error("buildkit-size", message, settings.position(key, first.name)))
+            raise ConfigError(Finding.error("buildkit-size", message, settings.position(key, first.name), _HINT))
         raise_for_errors(
-            Finding.error("buildkit-size", problem, settings.position(key, instance.name))
+            Finding.error("buildkit-size", problem, settings.position(key, instance.name), _HINT)
             for instance in plan
             for problem in builders._problems(instance)
         )

@@ -95,8 +95,8 @@ class Context:
         return self.module.path(relative)
 
     def manifests(self, relative: str = "kubernetes") -> list[Manifest]:
-        """The objects in a folder's `*.yaml` files, in file-name order."""
-        files = sorted(self.path(relative).glob("*.yaml"))
+        """The objects in a folder's YAML files, in file-name order."""
+        files = sorted([*self.path(relative).glob("*.yaml"), *self.path(relative).glob("*.yml")])
         return [document for file in files for document in parse_documents(read_file(file), file)]
 
     def values(self, computed: Mapping[str, Any], relative: str = "helm/values.yaml") -> dict[str, Any]:

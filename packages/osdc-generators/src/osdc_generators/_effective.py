@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from osdc_config import RELEASE_CLASS, Cluster, Finding, Runner, reads_as_text
+from osdc_config import RELEASE_CLASS, Cluster, Finding, Runner, is_dns_name, reads_as_text
 
 # The chart appends up to 21 characters, and a label value ends at 63.
 MAX_SCALE_SET_NAME = 42
 
 
-def _group(cluster: Cluster, runner: Runner) -> str:
+def runner_group(cluster: Cluster, runner: Runner) -> str:
+    """The GitHub runner group that the runner joins in this cluster."""
     settings = cluster.arc_runners
     if settings.is_repository:
         return "default"
@@ -51,7 +52,7 @@ class EffectiveRunner:
             cluster=cluster,
             runner=runner,
             label=cluster.arc_runners.runner_name_prefix + runner.name,
-            group=_group(cluster, runner),
+            group=runner_group(cluster, runner),
             # A pod that names an absent scheduler stays Pending for ever.
             scheduler=scheduler if scheduler in cluster.modules else None,
             max_runners=max_runners,
@@ -67,34 +68,27 @@ class EffectiveRunner:
         for key in ("github_config_url", "github_secret_name"):
             if not getattr(settings, key):
                 message = f"'arc-runners.{key}' is required to run runners"
-                yield Finding.error("missing-key", message, self.cluster.position("arc-runners"))
+                yield Finding.error(
+                    "missing-key", message, self.cluster.position("arc-runners"), settings.describe(key)
+                )
         if len(self.label) > MAX_SCALE_SET_NAME:
             message = f"the label '{self.label}' has {len(self.label)} characters; the limit is {MAX_SCALE_SET_NAME}"
             yield Finding.error("name-too-long", message, runner.position("name"), "Shorten the name or the prefix.")
-        for text in (self.label, self.group, settings.github_secret_name):
+        if not is_dns_name(name := self.label.replace("_", "-")):
+            message = f"the label '{self.label}' gives the scale set the name '{name}', which Kubernetes refuses"
+            hint = "Put a letter or a digit on both sides of each dot."
+            yield Finding.error("invalid-value", message, runner.position("name"), hint)
+        unquoted = (
+            (self.label, runner.position("name")),
+            (self.group, (settings if settings.runner_group else runner).position("runner_group")),
+            (settings.github_secret_name, settings.position("github_secret_name")),
+        )
+        for text, position in unquoted:
             if text and not reads_as_text(text):
                 message = f"ARC's chart writes '{text}' without quotes, so it would arrive as a number or a boolean"
-                yield Finding.error("invalid-value", message, runner.position("name"), "Choose another name.")
+                yield Finding.error("invalid-value", message, position, "Choose another name.")
         for key in ("proactive_capacity", "hud_failure_base_capacity"):
             if 0 < runner.max_burst_capacity < getattr(self, key):
                 message = f"max_burst_capacity ({runner.max_burst_capacity}) is below {key} ({getattr(self, key)})"
                 hint = f"Raise max_burst_capacity or lower {key}."
-                yield Finding.error("invalid-value", message, runner.position("max_burst_capacity"), hint)
-
-
-def runner_warnings(cluster: Cluster, runner: Runner, cluster_ids: Sequence[str]) -> Iterator[Finding]:
-    """Settings of a runner that are accepted but do not do what they seem to."""
-    settings = cluster.arc_runners
-    scheduler = runner.scheduler_name or settings.scheduler_name
-    if scheduler and scheduler not in cluster.modules:
-        position = (runner if runner.scheduler_name else settings).position("scheduler_name")
-        message = f"scheduler_name '{scheduler}' is ignored, because no module of that name is listed"
-        yield Finding.warning("ignored-setting", message, position)
-    if settings.is_repository and (settings.runner_group or runner.runner_group != "default"):
-        position = (settings if settings.runner_group else runner).position("runner_group")
-        message = "runner_group is ignored, because github_config_url names a repository"
-        yield Finding.warning("ignored-setting", message, position, "Groups exist only on organisations.")
-    for cluster_id in runner.max_runners or ():
-        if cluster_id not in ("default", *cluster_ids):
-            message = f"max_runners names '{cluster_id}', which is no cluster"
-            yield Finding.warning("ignored-setting", message, runner.position("max_runners", cluster_id))
+                yield Finding.error("conflicting-values", message, runner.position("max_burst_capacity"), hint)

@@ -2,11 +2,21 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from osdc_config import Arch, ConfigError, Count, Finding, Model, Position, Positive, did_you_mean, load_tree, validate
+from osdc_config import (
+    ConfigError,
+    Finding,
+    InstanceTypesFile,
+    Position,
+    did_you_mean,
+    is_written,
+    load_model,
+    raise_for_errors,
+)
 
 from ._node_scripts import read_text
 
@@ -14,6 +24,9 @@ TABLE_FILE = "instance-types.csv"
 OVERRIDES_FILE = "instance-types.yaml"
 _BUILT_IN = Path(__file__).parent / "data"
 _COLUMNS = ["name", "arch", "vcpu", "memory_mib", "gpus", "max_pods", "nvme_gb"]
+_ROW = re.compile(r"[a-z0-9-]+\.[a-z0-9-]+,(amd64|arm64)(,[1-9]\d{0,8}){2}(,\d{1,9}){3}", re.ASCII)
+# No family of single-socket hosts has a size above this.
+_MOST_VCPUS_OF_ONE_SOCKET_HOSTS = 64
 
 # What the DaemonSets on a BuildKit or pypi-cache node are taken to use.
 _SERVICE_NODE_OVERHEAD = (300, 440)
@@ -35,6 +48,7 @@ class InstanceType(NamedTuple):
     max_pods: int = 0
     nvme_gb: int = 0
     capacity_mib: int | None = None
+    numa_nodes: int | None = None
 
     @property
     def reserved(self) -> Room:
@@ -58,29 +72,19 @@ class InstanceType(NamedTuple):
         return cpu_m // 1000, memory_mib // 1024
 
 
-class _Override(Model):
-    arch: Arch | None = None
-    vcpu: Positive | None = None
-    memory_mib: Positive | None = None
-    gpus: Count | None = None
-    max_pods: Positive | None = None
-    nvme_gb: Count | None = None
-    capacity_mib: Positive | None = None
-
-
-class _Overrides(Model):
-    instance_types: dict[str, _Override]
-
-
 def _read_table(file: Path) -> dict[str, InstanceType]:
-    rows = csv.reader(io.StringIO(read_text(file)))
+    rows = csv.reader(io.StringIO(read_text(file), newline=""))
     types = {}
     try:
-        if next(rows, None) != _COLUMNS:
-            raise ValueError(f"expected the header {','.join(_COLUMNS)}")
-        for name, arch, *numbers in filter(any, rows):
-            if arch not in ("amd64", "arm64") or len(numbers) != len(_COLUMNS) - 2:
-                raise ValueError("expected a name, amd64 or arm64, and five whole numbers")
+        filled = filter(any, ([cell.strip() for cell in row] for row in rows))
+        if (header := next(filled, [])) != _COLUMNS:
+            raise ValueError(f"expected the header {','.join(_COLUMNS)}, not {','.join(header)!r:.80}")
+        for row in filled:
+            if not _ROW.fullmatch(line := ",".join(row)) or len(row) != len(_COLUMNS):
+                raise ValueError(f"expected a type, amd64 or arm64, and five whole numbers, not {line!r:.80}")
+            name, arch, *numbers = row
+            if name in types:
+                raise ValueError(f"'{name}' has two rows")
             types[name] = InstanceType(name, arch, *map(int, numbers))
     except (ValueError, csv.Error) as error:
         hint = f"`osdc refresh-instances` writes this file; entries of your own go in {OVERRIDES_FILE}."
@@ -89,13 +93,17 @@ def _read_table(file: Path) -> dict[str, InstanceType]:
 
 
 def _apply_overrides(types: dict[str, InstanceType], file: Path) -> None:
-    overrides = validate(_Overrides, load_tree(file))
+    overrides = load_model(InstanceTypesFile, file)
+    findings = []
     for name, override in overrides.instance_types.items():
         facts = (types[name]._asdict() if name in types else {"name": name}) | override.model_dump(exclude_none=True)
         if missing := [key for key in ("arch", "vcpu", "memory_mib") if key not in facts]:
             message = f"'{name}' is a new type, so it needs {', '.join(missing)}"
-            raise ConfigError(Finding.error("missing-key", message, overrides.position("instance_types", name)))
-        types[name] = InstanceType(**facts)
+            hint = did_you_mean(name, types, cutoff=0.9) or "Add them."
+            findings.append(Finding.error("missing-key", message, overrides.position("instance_types", name), hint))
+        else:
+            types[name] = InstanceType(**facts)
+    raise_for_errors(findings)
 
 
 class InstanceFacts(Mapping[str, InstanceType]):
@@ -113,7 +121,7 @@ class InstanceFacts(Mapping[str, InstanceType]):
             if (folder / TABLE_FILE).exists():
                 types |= _read_table(folder / TABLE_FILE)
         for folder in folders:
-            if (folder / OVERRIDES_FILE).exists():
+            if is_written(folder / OVERRIDES_FILE):
                 _apply_overrides(types, folder / OVERRIDES_FILE)
         return cls(types.values())
 
@@ -134,6 +142,15 @@ class InstanceFacts(Mapping[str, InstanceType]):
             hint = f"{near or ''} If it is new, run `osdc refresh-instances` or add it to {OVERRIDES_FILE}.".strip()
             raise ConfigError(Finding.error("unknown-instance-type", f"no instance type '{name}'", position, hint))
         return self._types[name]
+
+    def numa_nodes(self, instance: InstanceType) -> int:
+        """The recorded figure, else the sockets that the type is taken to span; EC2's API tells neither.
+
+        A family's largest size is a whole host, so a size above half of it spans both sockets.
+        """
+        family = instance.name.partition(".")[0] + "."
+        host = max(other.vcpu for name, other in self._types.items() if name.startswith(family))
+        return instance.numa_nodes or (2 if host > _MOST_VCPUS_OF_ONE_SOCKET_HOSTS and 2 * instance.vcpu > host else 1)
 
     def __getitem__(self, name: str) -> InstanceType:
         return self._types[name]

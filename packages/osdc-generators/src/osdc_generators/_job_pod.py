@@ -1,6 +1,6 @@
 """The pod fragment that the container hooks merge into every job's pod."""
 
-from osdc_config import RUNNER_CLASS_LABEL, Cluster
+from osdc_config import RUNNER_CLASS_LABEL, Cluster, Runner
 
 from . import kube, names
 from ._effective import EffectiveRunner
@@ -19,8 +19,8 @@ def _pypi_cache_variables(cluster: Cluster) -> dict[str, str]:
     }
 
 
-def _placement(effective: EffectiveRunner) -> Manifest:
-    runner = effective.runner
+def job_placement(runner: Runner) -> Manifest:
+    """The affinity and tolerations of the job's pod."""
     preferred = [
         kube.requirement(names.FLEET_LABEL, runner.fleet),
         kube.requirement(names.WORKLOAD_LABEL, names.RUNNER_WORKLOAD),
@@ -37,9 +37,7 @@ def _placement(effective: EffectiveRunner) -> Manifest:
     affinity["preferredDuringSchedulingIgnoredDuringExecution"] = [
         {"weight": 50, "preference": {"matchExpressions": preferred}}
     ]
-    return kube.present(
-        {"schedulerName": effective.scheduler, "affinity": {"nodeAffinity": affinity}, "tolerations": tolerations}
-    )
+    return {"affinity": {"nodeAffinity": affinity}, "tolerations": tolerations}
 
 
 def job_pod(effective: EffectiveRunner) -> Manifest:
@@ -72,7 +70,8 @@ def job_pod(effective: EffectiveRunner) -> Manifest:
         # Jobs are untrusted code.
         "automountServiceAccountToken": False,
         "priorityClassName": names.JOB_IDENTITY,
-        **_placement(effective),
+        **kube.present({"schedulerName": effective.scheduler}),
+        **job_placement(runner),
         "containers": [container],
         "volumes": volumes,
     }

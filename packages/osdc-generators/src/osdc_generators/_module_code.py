@@ -24,14 +24,15 @@ def blaming(file: Path) -> Iterator[None]:
         yield
     except OsdcError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
         position = Position(file, lines[-1] if lines else getattr(error, "lineno", None))
-        raise ConfigError(Finding.error("module-code", f"{type(error).__name__}: {error}", position)) from error
+        message, hint = f"{type(error).__name__}: {error}", "The module's own code failed here."
+        raise ConfigError(Finding.error("module-code", message, position, hint)) from error
 
 
 def load_code(file: Path) -> ModuleType:
-    loader = _Loader(f"osdc_component:{file.parent}".replace(".", "_"), str(file))
+    loader = _Loader(f"osdc_component:{file}".replace(".", "_"), str(file))
     spec = spec_from_loader(loader.name, loader)
     assert spec is not None
     # Dataclasses and pydantic models look their module up by name.

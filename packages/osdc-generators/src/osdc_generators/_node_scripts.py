@@ -21,7 +21,9 @@ def read_text(file: Path) -> str:
     try:
         return read_file(file).decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError as error:
-        raise ConfigError(Finding.error("unreadable-file", "not UTF-8 text", Position(file))) from error
+        raise ConfigError(
+            Finding.error("unreadable-file", "not UTF-8 text", Position(file), "Save it as UTF-8.")
+        ) from error
 
 
 def read_node_script(file: Path) -> str:

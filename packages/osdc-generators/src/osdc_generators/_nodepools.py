@@ -23,6 +23,14 @@ from ._live import Manifest
 from ._node_scripts import read_node_script
 
 _ROUTING_LABELS = (names.FLEET_LABEL, names.INSTANCE_TYPE_LABEL, names.WORKLOAD_LABEL, names.GPU_LABEL)
+_KUBELET_LABELS = (
+    "kubernetes.io/arch",
+    "kubernetes.io/os",
+    "kubernetes.io/hostname",
+    "node.kubernetes.io/instance-type",
+)
+# From the size of the AMI's snapshot to the most that an EC2NodeClass takes.
+_DISK_GIB = range(20, 59001)
 # Karpenter appends a NodeConfig of its own, with the cluster's certificate.
 _MAX_SCRIPT_BYTES = _karpenter.MAX_USER_DATA_BYTES - 4096
 
@@ -48,16 +56,25 @@ def _check_pool(cluster: Cluster, module: str, pool: Pool, instances: InstanceFa
         return
     if instance.arch != pool.arch:
         message = f"{instance.name} is {instance.arch}, but fleet '{pool.fleet}' is {pool.arch}"
-        yield Finding.error("arch-mismatch", message, position, "Such a pool never launches a node.")
+        yield Finding.error("arch-mismatch", message, position, "It would never launch; move it to another fleet.")
     if pool.gpu != bool(instance.gpus):
-        message = f"{instance.name} has {instance.gpus} NVIDIA GPUs, but fleet '{pool.fleet}' says gpu: {pool.gpu}"
-        yield Finding.error("gpu-mismatch", message, position)
+        message = f"{instance.name} has {instance.gpus} NVIDIA GPUs, but fleet '{pool.fleet}' says gpu: {str(pool.gpu).lower()}"
+        yield Finding.error("gpu-mismatch", message, position, "Correct 'gpu', or move the type to another fleet.")
     if len(pool.name) > 63:
         message = f"the pool's name, '{pool.name}', has {len(pool.name)} characters; a node label holds 63"
         yield Finding.error("name-too-long", message, position, "Shorten the fleet's name.")
-    for label in options.extra_labels.keys() & _ROUTING_LABELS:
+    for label in sorted(options.extra_labels.keys() & _ROUTING_LABELS):
         message = f"the label '{label}' routes jobs, and is set from the fleet"
         yield Finding.error("invalid-value", message, options.position("extra_labels", label), "Remove it.")
+    for label in options.extra_labels:
+        if label in _KUBELET_LABELS or label.partition("/")[0].endswith(("karpenter.sh", "karpenter.k8s.aws")):
+            message = f"the label '{label}' is set by Karpenter or the kubelet"
+            yield Finding.error("invalid-value", message, options.position("extra_labels", label), "Remove it.")
+    if pool.disk_gib not in _DISK_GIB:
+        message = (
+            f"the root volume of pool '{pool.name}' is {pool.disk_gib} GiB, outside {_DISK_GIB[0]} to {_DISK_GIB[-1]}"
+        )
+        yield Finding.error("invalid-value", message, options.position("node_disk_size"), "Set node_disk_size in GiB.")
     is_live = cluster.region not in pool.exclude_regions
     if is_live and options.capacity_type == "reserved" and not _reservations(cluster, module, pool):
         message = f"pool '{pool.name}' is reserved, but cluster '{cluster.id}' names no reservation for it"
@@ -71,7 +88,8 @@ def _boot_script(pool: Pool, find_script: Callable[[str], Path], read: Callable[
         return None
     position = pool.options.position("user_data_script")
     if not find_script(relative).is_file():
-        raise ConfigError(Finding.error("unreadable-file", f"there is no file {find_script(relative)}", position))
+        message, hint = f"there is no file {find_script(relative)}", "The path starts at the module's folder."
+        raise ConfigError(Finding.error("unreadable-file", message, position, hint))
     script = read(find_script(relative))
     if len(script.encode()) > _MAX_SCRIPT_BYTES or f"--{_karpenter.BOUNDARY}" in script:
         message = f"{relative} must stay under {_MAX_SCRIPT_BYTES} bytes and not contain '--{_karpenter.BOUNDARY}'"

@@ -1,22 +1,24 @@
 """The node that each pool launches, with the DaemonSets that its cluster puts on it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from osdc_config import Pool
+from osdc_config import ConfigError, Finding, Pool
 
 from . import kube, names
-from ._instances import InstanceType
+from ._instances import InstanceFacts, InstanceType
 from ._live import Manifest
 from ._nodepools import node_labels, node_taints
-from ._placement import selects, tolerates
-from ._resources import Resources, allocatable, pod_request, requested
+from ._placement import Placement
+from ._resources import VM_MEMORY_OVERHEAD, Resources, allocatable, capacity, pod_request, requested
 
 if TYPE_CHECKING:
-    from ._blueprint import Blueprint
-    from ._render import Component
+    from ._render import Component, Rendering
+
+_KARPENTER_DEFAULT_OVERHEAD = 0.075
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Daemon:
     name: str
     component: str
     request: Resources
-    pod: Mapping[str, Any]
+    placement: Placement
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,20 @@ class Node:
     instance: InstanceType
     labels: Mapping[str, str]
     taints: Sequence[Manifest]
-    allocatable: Resources
-    daemons: Sequence[Daemon]
+    vm_overhead: float
+    candidates: Sequence[Daemon]
+    instances: InstanceFacts
+
+    @cached_property
+    def allocatable(self) -> Resources:
+        """What is left after the VM overhead and the kubelet's reservations."""
+        disk_gib, raid0 = self.pool.disk_gib, self.pool.options.has_nvme
+        return allocatable(self.instance, disk_gib=disk_gib, raid0=raid0, vm_overhead=self.vm_overhead)
+
+    @cached_property
+    def daemons(self) -> Sequence[Daemon]:
+        """Those of the cluster's DaemonSets that land here."""
+        return [daemon for daemon in self.candidates if daemon.placement.allows(self.labels, self.taints)]
 
     @cached_property
     def overhead(self) -> Resources:
@@ -50,22 +64,64 @@ class Node:
         """What is left for jobs."""
         return self.allocatable.minus(self.overhead)
 
+    @cached_property
+    def numa_nodes(self) -> int:
+        return self.instances.numa_nodes(self.instance)
+
+    @property
+    def ledger(self) -> list[tuple[str, Resources]]:
+        """What the instance advertises, then each deduction on the way to `usable`."""
+        whole = capacity(self.instance, disk_gib=self.pool.disk_gib, raid0=self.pool.options.has_nvme)
+        lost = whole.minus(self.allocatable)
+        kubelet = lost._replace(memory_mib=self.instance.reserved.memory_mib)
+        deductions = {"VM overhead": lost.minus(kubelet), "kubelet": kubelet, "DaemonSets": self.overhead}
+        return [("advertised", whole), *deductions.items()]
+
     def accepts(self, pod: Mapping[str, Any]) -> bool:
         """Whether a pod spec selects this node and tolerates its taints, whatever its size."""
-        return selects(pod, self.labels) and tolerates(pod, self.taints)
+        return Placement(pod).allows(self.labels, self.taints)
+
+
+@contextmanager
+def reading(component: "Component", what: str) -> Iterator[None]:
+    """Report a manifest of the wrong shape as its component's mistake."""
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        message = f"cannot read {what} of '{component.name}': {cause}"
+        raise ConfigError(Finding.error("invalid-object", message, component.position, "Correct it.")) from error
 
 
 def daemons_of(components: Iterable["Component"]) -> Iterator[Daemon]:
-    """Every DaemonSet of the components."""
+    """Every DaemonSet of the components. A rendered one hides a declared one of its name."""
     for component in components:
-        for item in component.objects:
-            if item["kind"] == "DaemonSet":
-                pod = item["spec"]["template"]["spec"]
-                yield Daemon(item["metadata"]["name"], component.name, pod_request(pod), pod)
+        daemons = {}
         for declared in component.module.spec.daemon_sets:
             request = requested({"cpu": declared.cpu, "memory": declared.memory})._replace(pods=1)
             pod = {"nodeSelector": declared.node_selector, "tolerations": [{"operator": "Exists"}]}
-            yield Daemon(declared.name, component.name, request, pod)
+            daemons[declared.name] = Daemon(declared.name, component.name, request, Placement(pod))
+        for item in component.objects:
+            if item["kind"] == "DaemonSet":
+                name = item["metadata"]["name"]
+                with reading(component, f"DaemonSet '{name}'"):
+                    pod = item["spec"]["template"]["spec"]
+                    daemons[name] = Daemon(name, component.name, pod_request(pod), Placement(pod))
+        yield from daemons.values()
+
+
+def _vm_overhead(components: Iterable["Component"]) -> float:
+    """What this cluster's Karpenter is told, since a consumer's values may replace the platform's."""
+    for component in components:
+        for release in component.releases:
+            if release.chart.name == "karpenter":
+                with reading(component, "settings.vmMemoryOverheadPercent"):
+                    settings = release.values.get("settings", {})
+                    share = float(settings.get("vmMemoryOverheadPercent", _KARPENTER_DEFAULT_OVERHEAD))
+                    if not 0 <= share < 1:
+                        raise ValueError("expected a share such as 0.06")
+                    return share
+    return VM_MEMORY_OVERHEAD
 
 
 def _well_known_labels(pool: Pool, instance: InstanceType, region: str) -> dict[str, str]:
@@ -89,15 +145,13 @@ def _well_known_labels(pool: Pool, instance: InstanceType, region: str) -> dict[
     )
 
 
-def nodes_of(blueprint: "Blueprint", components: Sequence["Component"]) -> list[Node]:
+def nodes_of(rendering: "Rendering") -> list[Node]:
     """One node for each pool of the cluster's region, in the order of the definitions."""
-    region, daemons, nodes = blueprint.cluster.region, list(daemons_of(components)), []
+    blueprint, daemons, vm_overhead = rendering.blueprint, rendering.daemons, _vm_overhead(rendering.components)
+    region, instances, nodes = blueprint.cluster.region, blueprint.instances, []
     for pools in blueprint.definitions.pools_by_fleet.values():
         for pool in pools:
-            if region in pool.exclude_regions or not (instance := blueprint.instances.get(pool.instance_type)):
-                continue
-            labels, taints = _well_known_labels(pool, instance, region) | node_labels(pool), node_taints(pool)
-            room = allocatable(instance, disk_gib=pool.disk_gib, raid0=pool.options.has_nvme)
-            present = [daemon for daemon in daemons if selects(daemon.pod, labels) and tolerates(daemon.pod, taints)]
-            nodes.append(Node(pool, instance, labels, taints, room, present))
+            if region not in pool.exclude_regions and (instance := instances.get(pool.instance_type)):
+                labels = _well_known_labels(pool, instance, region) | node_labels(pool)
+                nodes.append(Node(pool, instance, labels, node_taints(pool), vm_overhead, daemons, instances))
     return nodes

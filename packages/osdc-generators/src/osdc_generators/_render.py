@@ -1,15 +1,15 @@
 """A cluster as values, offline."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from osdc_config import ConfigError, Finding, Module, Workspace, raise_for_errors
+from osdc_config import KUSTOMIZE_PHASE, Finding, Module, Position
 
 from ._blueprint import Blueprint
-from ._live import Manifest, Offline
-from ._nodes import Node, nodes_of
+from ._live import Manifest
+from ._nodes import Daemon, Node, daemons_of, nodes_of
 from ._steps import Chart, HelmRelease, Objects, Step, releases_in
 
 
@@ -21,6 +21,12 @@ class Component:
     @property
     def name(self) -> str:
         return self.module.name
+
+    @property
+    def position(self) -> Position:
+        """The file that its objects come from, as near as can be told."""
+        files = (self.module.path(name) for name in ("module.py", KUSTOMIZE_PHASE))
+        return Position(next((file for file in files if file.is_file()), self.module.folders[0].path))
 
     @property
     def objects(self) -> list[Manifest]:
@@ -60,7 +66,19 @@ class Rendering:
     @cached_property
     def nodes(self) -> list[Node]:
         """A node of each runner pool in the cluster's region, with the DaemonSets that land on it."""
-        return nodes_of(self.blueprint, self.components)
+        return nodes_of(self)
+
+    @cached_property
+    def nodes_by_fleet(self) -> Mapping[str, Sequence[Node]]:
+        fleets: dict[str, list[Node]] = {}
+        for node in self.nodes:
+            fleets.setdefault(node.pool.fleet, []).append(node)
+        return fleets
+
+    @cached_property
+    def daemons(self) -> list[Daemon]:
+        """Every DaemonSet, rendered or declared."""
+        return list(daemons_of(self.components))
 
     def component(self, name: str) -> Component:
         """Raises KeyError if the cluster has no such component."""
@@ -69,20 +87,3 @@ class Rendering:
     def to_dict(self) -> dict[str, Any]:
         components = [component.to_dict() for component in self.components]
         return {"cluster": self.blueprint.cluster.id, "components": components}
-
-
-def render(workspace: Workspace, cluster_id: str) -> Rendering:
-    """Check and evaluate a cluster. Starts no process, so a kustomization stays a step of its own.
-
-    Raises ConfigError with the mistakes of all components.
-    """
-    blueprint = Blueprint(workspace, cluster_id)
-    findings = list(blueprint.check_shared())
-    components = []
-    for module in blueprint.graph.modules:
-        try:
-            findings += blueprint.check(module)
-            components.append(Component(module, blueprint.steps(module, Offline())))
-        except ConfigError as error:
-            findings += error.findings
-    return Rendering(blueprint, components, raise_for_errors(findings))

@@ -1,7 +1,9 @@
 """What a node offers and what a pod asks for, counted as Karpenter and the scheduler count them."""
 
 import math
+import operator
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from osdc_config import Runner, parse_quantity
@@ -31,41 +33,51 @@ class Resources(NamedTuple):
         return cls(*map(sum, zip(*parts, strict=True)))
 
     def plus(self, other: "Resources") -> "Resources":
-        return self.total((self, other))
+        return Resources(*map(operator.add, self, other))
 
     def minus(self, other: "Resources") -> "Resources":
-        return Resources(*(own - taken for own, taken in zip(self, other, strict=True)))
+        return Resources(*map(operator.sub, self, other))
 
 
 HOOK_OVERHEAD = Resources(cpu_m=320, memory_mib=522)
 """What the container hooks were measured to add to a job's pod."""
 
 
-def allocatable(
-    instance: InstanceType, *, disk_gib: int = 0, raid0: bool = False, vm_overhead: float = VM_MEMORY_OVERHEAD
-) -> Resources:
-    """What Karpenter expects a node to offer. It launches none for a pod that needs more.
+def capacity(instance: InstanceType, *, disk_gib: int = 0, raid0: bool = False) -> Resources:
+    """What an instance advertises.
 
     `disk_gib` is the root volume; with `raid0`, pods get the instance store instead, if there is one.
     """
-    memory = instance.memory_mib - (_GRAVITON_RESERVE_MIB if instance.arch == "arm64" else 0)
     disk = instance.nvme_gb * 10**9 // MIB if raid0 and instance.nvme_gb else disk_gib * 1024
-    return Resources(
-        cpu_m=1000 * instance.vcpu - instance.reserved.cpu_m,
-        memory_mib=memory - math.ceil(memory * vm_overhead) - instance.reserved.memory_mib,
+    pods = instance.max_pods or _DEFAULT_MAX_PODS
+    return Resources(1000 * instance.vcpu, instance.memory_mib, disk, instance.gpus, pods)
+
+
+def allocatable(
+    instance: InstanceType, *, disk_gib: int = 0, raid0: bool = False, vm_overhead: float = VM_MEMORY_OVERHEAD
+) -> Resources:
+    """What Karpenter expects a node to offer. It launches none for a pod that needs more."""
+    whole, reserved = capacity(instance, disk_gib=disk_gib, raid0=raid0), instance.reserved
+    memory = whole.memory_mib - (_GRAVITON_RESERVE_MIB if instance.arch == "arm64" else 0)
+    return whole._replace(
+        cpu_m=whole.cpu_m - reserved.cpu_m,
+        memory_mib=memory - math.ceil(memory * vm_overhead) - reserved.memory_mib,
         # The kubelet evicts once a tenth is left.
-        disk_mib=max(0, disk * 9 // 10 - _KUBELET_DISK_MIB),
-        gpus=instance.gpus,
-        pods=instance.max_pods or _DEFAULT_MAX_PODS,
+        disk_mib=max(0, whole.disk_mib * 9 // 10 - _KUBELET_DISK_MIB),
     )
+
+
+@lru_cache(maxsize=1024)
+def _whole(quantity: str, unit: int, parts: int = 1) -> int:
+    return math.ceil(parse_quantity(quantity) * parts / unit)
 
 
 def requested(quantities: Mapping[str, Any]) -> Resources:
     """A `requests` map, rounded up. Raises ValueError for what is no quantity."""
     cpu, memory, disk, gpus = (
-        parse_quantity(quantities.get(key, 0)) for key in ("cpu", "memory", "ephemeral-storage", names.GPU_LABEL)
+        quantities.get(key, 0) for key in ("cpu", "memory", "ephemeral-storage", names.GPU_LABEL)
     )
-    return Resources(math.ceil(cpu * 1000), math.ceil(memory / MIB), math.ceil(disk / MIB), math.ceil(gpus))
+    return Resources(_whole(cpu, 1, parts=1000), _whole(memory, MIB), _whole(disk, MIB), _whole(gpus, 1))
 
 
 def _container_request(container: Mapping[str, Any]) -> Resources:

@@ -12,11 +12,14 @@ from osdc_generators import TABLE_FILE
 from .._export import write_rendering
 from .._refresh import fetch_instance_facts, pull_charts
 from .._rendering import render
+from . import checking, explaining
 from .shared import AsJson, ClusterId, print_findings, print_json
 
 app = typer.Typer()
 charts = typer.Typer(help="Work with the chart cache.", no_args_is_help=True)
 app.add_typer(charts, name="charts")
+app.add_typer(checking.app)
+app.add_typer(explaining.app)
 
 OptionalId = Annotated[str | None, typer.Argument(metavar="[ID]")]
 

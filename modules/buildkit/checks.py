@@ -1,0 +1,30 @@
+from collections.abc import Iterator
+
+from osdc_config import Finding
+from osdc_generators import RuleContext, buildkit_warnings
+
+
+def check_older_keys(ctx: RuleContext) -> Iterator[Finding]:
+    return buildkit_warnings(ctx.cluster)
+
+
+def check_keda(ctx: RuleContext) -> Iterator[Finding]:
+    autoscaling, listed = ctx.cluster.buildkit.autoscaling, ctx.cluster.modules
+    earlier = listed[: listed.index(ctx.module.name)]
+    has_keda = any("keda" in module.lineage and module.name in earlier for module in ctx.blueprint.graph.modules)
+    if autoscaling.enabled and not has_keda:
+        message = "buildkit.autoscaling needs the keda module earlier in the list"
+        hint = f"{'Move' if 'keda' in listed else 'Add'} 'keda' above '{ctx.module.name}'."
+        yield Finding.error("module-order", message, autoscaling.position("enabled"), hint)
+
+
+def check_fallbacks(ctx: RuleContext) -> Iterator[Finding]:
+    autoscaling = ctx.cluster.buildkit.autoscaling
+    for arch in ("amd64", "arm64") if autoscaling.enabled else ():
+        keys = f"{arch}_fallback", f"{arch}_max"
+        if getattr(autoscaling, keys[0]) > getattr(autoscaling, keys[1]):
+            message = " is above ".join(
+                f"{key} ({getattr(autoscaling, key)}, {autoscaling.origin(key)})" for key in keys
+            )
+            hint = "The maximum wins. Lower the one or raise the other."
+            yield Finding.warning("conflicting-values", message, autoscaling.position(keys[0]), hint)

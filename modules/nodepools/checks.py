@@ -1,0 +1,125 @@
+"""Every pool must have a name of its own, and its nodes must become ready and go away again."""
+
+from collections.abc import Iterable, Iterator
+
+from osdc_config import Finding, Fleet, Model, Position
+from osdc_generators import HelmRelease, Kustomization, Manifest, Node, RuleContext, Script, names
+
+
+def duplicates(kind: str, named: Iterable[tuple[str, Model]]) -> Iterator[Finding]:
+    first: dict[str, Model] = {}
+    for name, model in named:
+        if first.setdefault(name, model) is not model:
+            message = f"the {kind} '{name}' is also defined at {first[name].position()}"
+            hint = "One would replace the other; remove or rename one."
+            yield Finding.error(f"duplicate-{kind}", message, model.position(), hint)
+
+
+def check_names(ctx: RuleContext) -> Iterator[Finding]:
+    definitions = ctx.blueprint.definitions
+    fleets = [fleet for fleets in definitions.fleets.values() for fleet in fleets if isinstance(fleet, Fleet)]
+    pools = [pool for pools in definitions.pools_by_fleet.values() for pool in pools]
+    yield from duplicates("fleet", ((fleet.name, fleet) for fleet in fleets))
+    yield from duplicates("pool", ((pool.name, pool.options) for pool in pools))
+
+
+def check_some_pool(ctx: RuleContext) -> Iterator[Finding]:
+    region = ctx.cluster.region
+    if ctx.blueprint.definitions.fleets_are_partial:
+        return
+    if ctx.fleets and all(region in fleet.exclude_regions or not fleet.pools() for fleet in ctx.fleets):
+        message = f"'{ctx.module.name}' yields no pool in {region}"
+        yield Finding.error("no-definitions", message, Position(ctx.path("defs")), "Take it off the cluster's list.")
+    for fleet in ctx.fleets:
+        if isinstance(fleet, Fleet) and not (fleet.instances or fleet.release):
+            message = f"fleet '{fleet.name}' has no instances"
+            yield Finding.warning("ignored-setting", message, fleet.position("instances"), "Add one, or remove it.")
+
+
+def check_ignored_settings(ctx: RuleContext) -> Iterator[Finding]:
+    settings = ctx.cluster.nodepool_module(ctx.module.name)
+    pools = [pool for fleet in ctx.fleets for pool in fleet.pools()]
+    unused, hint = "capacity_reservation_ids is ignored", "Set capacity_type: reserved, or the reservation stays idle."
+    if settings.capacity_reservation_ids and pools and all(pool.options.capacity_type != "reserved" for pool in pools):
+        message = f"{unused}, because '{ctx.module.name}' has no reserved pool"
+        yield Finding.warning("ignored-setting", message, settings.position("capacity_reservation_ids"), hint)
+    for pool in pools:
+        options = pool.options
+        if options.capacity_reservation_ids and options.capacity_type != "reserved":
+            position = options.position("capacity_reservation_ids")
+            yield Finding.warning("ignored-setting", f"{unused} unless reserved", position, hint).about(pool.name)
+        if options.has_nvme and (instance := ctx.instances.get(pool.instance_type)) and not instance.nvme_gb:
+            message, position = "has_nvme is ignored without an instance store", options.position("has_nvme")
+            yield Finding.warning("ignored-setting", message, position, "Pods get the root volume.").about(pool.name)
+
+
+def check_reservations(ctx: RuleContext) -> Iterator[Finding]:
+    module = ctx.module.name
+    for reservation in ctx.cluster.nodepool_module(module).capacity_reservation_ids:
+        for other in ctx.clusters_sharing(
+            lambda each, wanted=reservation: (
+                wanted in each.nodepool_module(module).capacity_reservation_ids  # type: ignore[misc]
+                and module in each.modules
+                and bool(each.region)
+            )
+        ):
+            if other.region != ctx.cluster.region:
+                first, second = ctx.in_file_order(other)
+                message = f"'{first.id}' in {first.region} and '{second.id}' in {second.region} both name {reservation}"
+                position = second.nodepool_module(module).position("capacity_reservation_ids")
+                hint = "A reservation lives in one zone, so one of them gets no node from it."
+                yield Finding.warning("shared-reservation", message, position, hint)
+
+
+def check_budgets(ctx: RuleContext) -> Iterator[Finding]:
+    settings = ctx.cluster.nodepools
+    for key in ("cpu_disruption_budget", "gpu_disruption_budget"):
+        if not int(getattr(settings, key).removesuffix("%")):
+            message = f"with nodepools.{key} at {getattr(settings, key)}, not even empty or drifted nodes are removed"
+            yield Finding.warning("budget-blocks-drains", message, settings.position(key), "Allow 1 or more.")
+
+
+def check_order(ctx: RuleContext) -> Iterator[Finding]:
+    listed = ctx.cluster.modules
+    later = listed[listed.index(ctx.module.name) + 1 :]
+    for module in ctx.blueprint.graph.modules:
+        if module.spec.startup_taint and module.name in later:
+            message = f"'{module.name}' removes a startup taint, so it must be listed before '{ctx.module.name}'"
+            position = ctx.cluster.position("modules", listed.index(module.name))
+            yield Finding.error("module-order", message, position, "Move it above every nodepools module.")
+
+
+def stuck_taints(node: Node, taints: list[Manifest], owners: dict[str, list[str]]) -> list[Manifest]:
+    """The startup taints that stay, once every remover that can start has run."""
+    while taints:
+        running = {daemon.component for daemon in node.daemons if daemon.placement.tolerates(taints)}
+        remaining = [taint for taint in taints if running.isdisjoint(owners[taint["key"]])]
+        if remaining == taints:
+            break
+        taints = remaining
+    return taints
+
+
+def check_startup_taints(ctx: RuleContext) -> Iterator[Finding]:
+    components = {component.name: component for component in ctx.rendering.components}
+    owners: dict[str, list[str]] = {}
+    for name, component in components.items():
+        if taint := component.module.spec.startup_taint:
+            owners.setdefault(names.STARTUP_TAINT_PREFIX + taint, []).append(name)
+    nodes = {node.pool.name: node for node in ctx.rendering.nodes}
+    for item in components[ctx.module.name].objects if ctx.module.name in components else ():
+        if item["kind"] != "NodePool" or not (node := nodes.get(item["metadata"]["name"])):
+            continue
+        taints = [each for each in item["spec"]["template"]["spec"].get("startupTaints", ()) if each["key"] in owners]
+        for stuck in stuck_taints(node, taints, owners):
+            owner = components[owners[stuck["key"]][0]]
+            position = owner.module.spec.position("startup_taint")
+            is_seen = any(daemon.component == owner.name for daemon in ctx.rendering.daemons)
+            if not is_seen and any(isinstance(step, HelmRelease | Kustomization | Script) for step in owner.steps):
+                message = f"nothing shows that '{owner.name}' removes the startup taint {stuck['key']}"
+                hint = "Declare its DaemonSet under daemon_sets in module.yaml."
+                yield Finding.warning("unproved-taint", message, position, hint)
+            else:
+                message = f"no DaemonSet of '{owner.name}' can start and remove {stuck['key']} on these pools"
+                hint = "Their nodes would never take a job. It must select them all and tolerate every taint."
+                yield Finding.error("stranded-node", message, position, hint).about(node.pool.name)

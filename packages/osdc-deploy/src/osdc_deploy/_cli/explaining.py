@@ -1,0 +1,89 @@
+"""The scheduling proof of one runner, for reading."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any
+
+import typer
+
+from osdc_config import Workspace
+from osdc_generators import Fit, Proof, Resources
+
+from .. import _rendering
+from .shared import AsJson, ClusterId, print_json
+
+app = typer.Typer()
+
+_COLUMNS = ("cpu (m)", "memory (Mi)", "disk (Mi)", "GPUs", "pods")
+
+
+def _row(label: str, cells: Sequence[object]) -> str:
+    return f"    {label:<36}" + "".join(f"{cell:>12}" for cell in cells)
+
+
+def _pool_lines(fit: Fit, *, is_job: bool) -> Iterator[str]:
+    node = fit.node
+    verdict = f"cannot run: {fit.reason}" if fit.obstacle else f"{fit.pods} per node"
+    yield f"  {node.pool.name} ({node.instance.name}, weight {node.pool.weight or 0}): {verdict}"
+    if fit.obstacle == "placement" or not is_job:
+        return
+    (label, advertised), *deductions = node.ledger
+    yield _row("", _COLUMNS)
+    yield _row(label, advertised)
+    yield from (_row(f"- {label}", amounts) for label, amounts in deductions)
+    yield _row("= usable", node.usable)
+    yield _row("one job, with its hooks", fit.request)
+    yield f"    The largest request that fits: {', '.join(f'{key}: {most}' for key, most in fit.largest.items())}"
+
+
+def _lines(proof: Proof, cluster_id: str) -> Iterator[str]:
+    runner = proof.runner
+    if proof.is_excluded:
+        yield f"{runner.name} offers no capacity in {cluster_id}: fleet {runner.fleet} excludes the region."
+        return
+    yield f"{runner.name} {'can' if proof.can_run else 'cannot'} run in {cluster_id}."
+    yield f"\nJob pod, on fleet {runner.fleet}:"
+    yield from [line for fit in proof.job for line in _pool_lines(fit, is_job=True)] or ["  no pool"]
+    if daemons := {(daemon.name, daemon.request): None for fit in proof.job for daemon in fit.node.daemons}:
+        yield "\nDaemonSets on those pools:"
+        yield _row("", _COLUMNS)
+        yield from (_row(name, request) for name, request in daemons)
+    yield "\nAgent pod:"
+    yield from [line for fit in proof.agent for line in _pool_lines(fit, is_job=False)] or ["  no pool"]
+
+
+def _pool(fit: Fit) -> dict[str, Any]:
+    node = fit.node
+    amounts: dict[str, Resources] = {
+        "request": fit.request,
+        "advertised": node.ledger[0][1],
+        "allocatable": node.allocatable,
+        "usable": node.usable,
+    }
+    return {
+        "pool": node.pool.name,
+        "instance_type": node.instance.name,
+        "weight": node.pool.weight,
+        "obstacle": fit.obstacle,
+        "reason": fit.reason,
+        "pods_per_node": fit.pods,
+        "largest_request": fit.largest,
+        **{name: each._asdict() for name, each in amounts.items()},
+        "daemon_sets": [{"name": daemon.name, **daemon.request._asdict()} for daemon in node.daemons],
+    }
+
+
+@app.command()
+def explain(
+    cluster_id: ClusterId,
+    runner: Annotated[str, typer.Argument(metavar="RUNNER", help="A definition's name, or its runs-on label.")],
+    as_json: AsJson = False,
+) -> None:
+    """Show the pools that can run a runner, with the arithmetic. Exit 1 if none can and the region is not excluded."""
+    proof = _rendering.explain(Workspace.open(), cluster_id, runner)
+    if as_json:
+        verdict = {"can_run": proof.can_run, "excluded": proof.is_excluded}
+        pods = {"job": list(map(_pool, proof.job)), "agent": list(map(_pool, proof.agent))}
+        print_json({"cluster": cluster_id, "runner": proof.runner.name, "fleet": proof.runner.fleet} | verdict | pods)
+    else:
+        print(*_lines(proof, cluster_id), sep="\n")
+    raise typer.Exit(int(not (proof.can_run or proof.is_excluded)))
