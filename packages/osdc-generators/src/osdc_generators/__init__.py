@@ -41,6 +41,7 @@ from ._steps import (
     Script,
     Step,
     TerraformRoot,
+    releases_in,
 )
 from ._templates import render_template
 from ._unknown import Unknown, unknowns_in
@@ -113,6 +114,7 @@ __all__ = [
     "prove",
     "read_node_script",
     "reading",
+    "releases_in",
     "render",
     "render_template",
     "runner_group",
