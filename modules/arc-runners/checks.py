@@ -44,6 +44,12 @@ def registrations(cluster: Cluster, runners: Sequence[Runner]) -> set[tuple[str,
     return {(runner_group(cluster, runner).lower(), prefix + runner.name) for runner in runners}
 
 
+def keeps_to_other_groups(cluster: Cluster, groups: set[str]) -> bool:
+    """A cluster's group starts the group of each of its runners, which spares reading their definitions."""
+    settings = cluster.arc_runners
+    return not (settings.is_repository or any(group.startswith(settings.runner_group.lower()) for group in groups))
+
+
 def check_other_clusters(ctx: RuleContext) -> Iterator[Finding]:
     """GitHub gives a scale set one session, so the second listener would crash-loop."""
     runners = ctx.blueprint.definitions.all_runners
@@ -51,13 +57,7 @@ def check_other_clusters(ctx: RuleContext) -> Iterator[Finding]:
     for other in ctx.clusters_sharing(lambda each: (each.arc_runners.github_config_url or each.id).rstrip("/").lower()):
         # Its own check reports its mistakes.
         with suppress(ConfigError):
-            # A cluster's group overrides every definition's, which spares reading them.
-            groups = other.arc_runners.runner_group.lower(), "default"
-            if (
-                groups[0]
-                and not any(group.startswith(groups[0]) for group, _ in own)
-                and not other.arc_runners.is_repository
-            ):
+            if keeps_to_other_groups(other, {group for group, _ in own}):
                 continue
             shared = own & registrations(other, ctx.blueprint.neighbour(other.id).definitions.all_runners)
             if shared:
@@ -89,7 +89,7 @@ def check_ignored_settings(ctx: RuleContext) -> Iterator[Finding]:
             message = "proactive_capacity is ignored, because stock ARC keeps no placeholders"
             yield ignored(runner, "proactive_capacity", message, "Remove it, or select the fork in arc.chart_version.")
         known = ["default", *ctx.blueprint.workspace.cluster_ids]
-        for cluster_id in (runner.max_runners or {}).keys() - known:
+        for cluster_id in sorted((runner.max_runners or {}).keys() - known):
             message = f"max_runners names '{cluster_id}', which is no cluster"
             yield ignored(runner, "max_runners", message, did_you_mean(cluster_id, known) or "Remove that entry.")
 
@@ -185,7 +185,7 @@ def check_jobs(ctx: RuleContext) -> Iterator[Finding]:
             yield fits_nowhere(runner, fits)
             continue
         for fit in fits:
-            if fit.obstacle == "numa":
+            if fit.aligns and fit.obstacle == "numa":
                 # The scheduler knows nothing of NUMA, so it does not avoid such a pool.
                 pool = fit.node.pool
                 message = f"jobs that land on pool '{pool.name}' fail its {pool.options.topology_manager_policy} policy"

@@ -1,9 +1,10 @@
 """Every pool must have a name of its own, and its nodes must become ready and go away again."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
-from osdc_config import Finding, Fleet, Model, Position
-from osdc_generators import HelmRelease, Kustomization, Manifest, Node, RuleContext, Script, names
+from osdc_config import ConfigError, Finding, Fleet, Model, Position
+from osdc_generators import Daemon, HelmRelease, Kustomization, Manifest, RuleContext, Script, names
 
 
 def duplicates(kind: str, named: Iterable[tuple[str, Model]]) -> Iterator[Finding]:
@@ -38,7 +39,7 @@ def check_some_pool(ctx: RuleContext) -> Iterator[Finding]:
 
 def check_ignored_settings(ctx: RuleContext) -> Iterator[Finding]:
     settings = ctx.cluster.nodepool_module(ctx.module.name)
-    pools = [pool for fleet in ctx.fleets for pool in fleet.pools()]
+    pools = ctx.blueprint.definitions.pools.get(ctx.module.name, ())
     unused, hint = "capacity_reservation_ids is ignored", "Set capacity_type: reserved, or the reservation stays idle."
     if settings.capacity_reservation_ids and pools and all(pool.options.capacity_type != "reserved" for pool in pools):
         message = f"{unused}, because '{ctx.module.name}' has no reserved pool"
@@ -54,21 +55,17 @@ def check_ignored_settings(ctx: RuleContext) -> Iterator[Finding]:
 
 
 def check_reservations(ctx: RuleContext) -> Iterator[Finding]:
-    module = ctx.module.name
-    for reservation in ctx.cluster.nodepool_module(module).capacity_reservation_ids:
-        for other in ctx.clusters_sharing(
-            lambda each, wanted=reservation: (
-                wanted in each.nodepool_module(module).capacity_reservation_ids  # type: ignore[misc]
-                and module in each.modules
-                and bool(each.region)
-            )
-        ):
-            if other.region != ctx.cluster.region:
+    module, key = ctx.module.name, "capacity_reservation_ids"
+    own = ctx.cluster.nodepool_module(module).capacity_reservation_ids
+    for other in ctx.clusters_sharing(lambda each: module in each.modules) if own else ():
+        # Its own check reports its mistakes.
+        with suppress(ConfigError):
+            shared = ", ".join(sorted({*own} & {*other.nodepool_module(module).capacity_reservation_ids}))
+            if shared and other.region != ctx.cluster.region:
                 first, second = ctx.in_file_order(other)
-                message = f"'{first.id}' in {first.region} and '{second.id}' in {second.region} both name {reservation}"
-                position = second.nodepool_module(module).position("capacity_reservation_ids")
+                message = f"'{first.id}' in {first.region} and '{second.id}' in {second.region} both name {shared}"
                 hint = "A reservation lives in one zone, so one of them gets no node from it."
-                yield Finding.warning("shared-reservation", message, position, hint)
+                yield Finding.warning("shared-reservation", message, second.nodepool_module(module).position(key), hint)
 
 
 def check_budgets(ctx: RuleContext) -> Iterator[Finding]:
@@ -89,10 +86,10 @@ def check_order(ctx: RuleContext) -> Iterator[Finding]:
             yield Finding.error("module-order", message, position, "Move it above every nodepools module.")
 
 
-def stuck_taints(node: Node, taints: list[Manifest], owners: dict[str, list[str]]) -> list[Manifest]:
+def stuck_taints(taints: list[Manifest], removers: list[Daemon], owners: dict[str, list[str]]) -> list[Manifest]:
     """The startup taints that stay, once every remover that can start has run."""
     while taints:
-        running = {daemon.component for daemon in node.daemons if daemon.placement.tolerates(taints)}
+        running = {daemon.component for daemon in removers if daemon.placement.tolerates(taints)}
         remaining = [taint for taint in taints if running.isdisjoint(owners[taint["key"]])]
         if remaining == taints:
             break
@@ -106,15 +103,17 @@ def check_startup_taints(ctx: RuleContext) -> Iterator[Finding]:
     for name, component in components.items():
         if taint := component.module.spec.startup_taint:
             owners.setdefault(names.STARTUP_TAINT_PREFIX + taint, []).append(name)
+    removers = [each for each in ctx.rendering.daemons if components[each.component].module.spec.startup_taint]
     nodes = {node.pool.name: node for node in ctx.rendering.nodes}
     for item in components[ctx.module.name].objects if ctx.module.name in components else ():
         if item["kind"] != "NodePool" or not (node := nodes.get(item["metadata"]["name"])):
             continue
         taints = [each for each in item["spec"]["template"]["spec"].get("startupTaints", ()) if each["key"] in owners]
-        for stuck in stuck_taints(node, taints, owners):
+        present = [daemon for daemon in removers if daemon.placement.allows(node.labels, node.taints)]
+        for stuck in stuck_taints(taints, present, owners):
             owner = components[owners[stuck["key"]][0]]
             position = owner.module.spec.position("startup_taint")
-            is_seen = any(daemon.component == owner.name for daemon in ctx.rendering.daemons)
+            is_seen = any(daemon.component == owner.name for daemon in removers)
             if not is_seen and any(isinstance(step, HelmRelease | Kustomization | Script) for step in owner.steps):
                 message = f"nothing shows that '{owner.name}' removes the startup taint {stuck['key']}"
                 hint = "Declare its DaemonSet under daemon_sets in module.yaml."

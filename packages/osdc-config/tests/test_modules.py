@@ -141,5 +141,5 @@ def test_every_bad_definition_is_reported_and_an_upper_file_hides_a_lower(tmp_pa
         ("c.yaml", "error"),
         ("d.yml", "warning"),
     }
-    assert only(load_definitions([tmp_path], load_runners)[1]).code == "no-definitions"
+    assert only(load_definitions([tmp_path / "absent"], load_runners)[1]).code == "no-definitions"
     assert only(findings(load_fleets, write(tmp_path, {"e.yaml": ""}) / "e.yaml")).code == "wrong-shape"

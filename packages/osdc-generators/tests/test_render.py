@@ -1,15 +1,13 @@
 import pytest
 
-from osdc_config import Workspace
 from osdc_generators import Kustomization, Script, TerraformRoot, Unknown, render, unknowns_in
 from support import FLEET_MODULES, GITHUB, consumer, findings, named, only
 
 RUNNER = {"name": "mine", "instance_type": "m7i.8xlarge", "vcpu": 2, "memory": "4Gi"}
-ENTRY = {"type": "m7i.8xlarge", "weight": 1, "node_disk_size": 100}
 
 
-def fleet_cluster(root, files=(), extra=(), **settings):
-    return consumer(root, files, **{"modules": [*FLEET_MODULES, *extra], "arc-runners": GITHUB, **settings})
+def fleet_cluster(root, files=(), **settings):
+    return consumer(root, files, **{"modules": FLEET_MODULES, "arc-runners": GITHUB, **settings})
 
 
 def startup_taints(rendering):
@@ -38,7 +36,9 @@ def test_a_startup_taint_comes_and_goes_with_its_daemonset(tmp_path):
         "algif-mitigation",
         "dirtyfrag-mitigation",
     }
-    rendering = render(fleet_cluster(tmp_path, extra=["hf-cache"], mitigations={"algif": False}), "demo")
+    rendering = render(
+        fleet_cluster(tmp_path, modules=["hf-cache", *FLEET_MODULES], mitigations={"algif": False}), "demo"
+    )
     assert startup_taints(rendering) == {"registry-mirror", "perf-tuning", "hf-cache", "dirtyfrag-mitigation"}
     assert "algif-mitigation" not in [component.name for component in rendering.components]
 
@@ -131,61 +131,3 @@ GATE = """
 def test_a_broken_module_is_a_finding(tmp_path, files, says):
     workspace = consumer(tmp_path, {f"modules/a/{name}": content for name, content in files.items()}, modules=["a"])
     assert says in str(only(findings(render, workspace, "demo")))
-
-
-def runners(*changes, **more):
-    return {
-        f"modules/arc-runners/defs/{n}.yaml": {"runner": RUNNER | change} for n, change in enumerate(changes)
-    } | more
-
-
-def variant(**fleet):
-    return {"modules/nodepools-x/defs/a.yaml": {"fleet": {"name": "x", "arch": "amd64", "instances": [ENTRY], **fleet}}}
-
-
-@pytest.mark.parametrize(
-    ("files", "settings", "code", "says"),
-    [
-        (runners({"node_fleet": "m7i-big"}), {}, "unknown-fleet", "g6, g6-multi, m7g, m7i."),
-        (runners({"node_fleet": "c7i-runner"}), {}, "reserved-fleet", "runner agents"),
-        (runners({"gpu": 1}), {}, "no-matching-pool", "GPU pool"),
-        (runners({"runner_class": "release"}), {}, "no-matching-pool", "class 'release'"),
-        (runners({"name": "a.b"}, {"name": "a-b"}), {}, "duplicate-runner", "0.yaml"),
-        (runners({"vcpu": 0}) | {"modules/arc-runners/deploy.sh": "#!/bin/sh"}, {}, "invalid-value", "runner.vcpu"),
-        (
-            variant(name="m7i", instances=[ENTRY | {"type": "m7i.large"}]),
-            {"extra": ["nodepools-x"]},
-            "duplicate-fleet",
-            "general.yaml",
-        ),
-        (variant(instances=[ENTRY, ENTRY]), {"extra": ["nodepools-x"]}, "duplicate-pool", "x-8xlarge"),
-        (variant(exclude_regions=["us-east-2"]), {"extra": ["nodepools-x"]}, "no-definitions", "no pool"),
-        ({}, {"modules": ["arc", "arc-runners"]}, "module-order", "no nodepools module"),
-        ({}, {"arc-runners": GITHUB | {"runner_fleet": "agents"}}, "unknown-fleet", "'agents'"),
-        ({}, {"arc": {"chart_version": "v0.14.1"}}, "invalid-value", "deletes every scale set"),
-        ({}, {"karpenter": {"pdb_min_available": 2}}, "budget-blocks-drains", "pdb_min_available"),
-        ({}, {"karpenter": {"replicas": 4}}, "invalid-value", "base node each"),
-        (
-            {},
-            {"extra": ["bin-pack-scheduler"], "bin_pack_scheduler": {"replicas": 4}},
-            "invalid-value",
-            "base node each",
-        ),
-        ({}, {"extra": ["buildkit"], "buildkit": {"autoscaling": {"enabled": True}}}, "module-order", "keda"),
-        ({}, {"extra": ["hf-cache"], "hf_cache": {"bucket_prefix": "x" * 60}}, "invalid-value", "bucket name"),
-        ({}, {"cluster_name": "x" * 33}, "name-too-long", "32"),
-        ({}, {"cluster_name": "x" * 45, "modules": []}, "name-too-long", "44"),
-        ({}, {"cluster_name": "Acme"}, "invalid-value", "harbor.bucket_name"),
-        ({}, {"base": {"base_node_instance_type": "m7g.large"}}, "arch-mismatch", "amd64"),
-        ({}, {"base": {"availability_zones": ["us-east-2a"]}}, "invalid-value", "two or three"),
-    ],
-)
-def test_parts_that_do_not_fit_together_are_refused(tmp_path, files, settings, code, says):
-    finding = only(findings(render, fleet_cluster(tmp_path, files, **settings), "demo"))
-    assert finding.code == code
-    assert says in str(finding)
-
-
-def test_mistakes_of_several_components_come_together(tmp_path):
-    workspace = fleet_cluster(tmp_path, runners({"name": "x" * 50}), karpenter={"replicas": 1})
-    assert len(findings(render, Workspace(workspace.root), "demo")) == 2

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from osdc_config import Cluster, Runner, parse_documents
-from osdc_generators import generate_scale_sets, runner_warnings, unknowns_in
+from osdc_generators import generate_scale_sets, unknowns_in
 from support import GITHUB, findings, only, variables
 
 FORK = {"chart_version": "0.14.1-jeanschmidt.18"}
@@ -145,13 +145,3 @@ def test_listed_caches_reach_the_job():
 def test_what_the_chart_would_refuse_or_misread_is_refused_first(refused, accepted, says):
     assert says in str(only(findings(generate, *refused)))
     assert generate(*accepted).release
-
-
-def test_settings_without_effect_are_pointed_out():
-    runners = {"scheduler_name": "absent", "runner_group": "g", "github_config_url": "https://github.com/acme/repo"}
-    cluster, runner = models({"max_runners": {"default": 1, "typo": 2}}, runners)
-    messages = [finding.message for finding in runner_warnings(cluster, runner, ["b"])]
-    assert [word in message for word, message in zip(("absent", "runner_group", "typo"), messages, strict=True)] == [
-        True
-    ] * 3
-    assert "schedulerName" not in generate(runners=runners).job_pod["spec"]

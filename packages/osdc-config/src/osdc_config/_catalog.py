@@ -17,6 +17,7 @@ class Catalog:
     def __init__(self, layers: Sequence[Layer]) -> None:
         self._folders: dict[str, list[Folder]] = {}
         self._resolved: dict[str, Module] = {}
+        self._specs: dict[Folder, ModuleSpec] = {}
         for layer in layers:
             for path in sorted([*layer.root.glob("base/*/"), *layer.root.glob("modules/*/")]):
                 # Older consumer repositories keep unrelated folders under base/.
@@ -52,15 +53,22 @@ class Catalog:
                     return module
         return None
 
+    def _spec(self, folder: Folder) -> ModuleSpec:
+        if folder not in self._specs:
+            file = folder.path / "module.yaml"
+            self._specs[folder] = load_model(ModuleSpec, file) if is_written(file) else ModuleSpec()
+        return self._specs[folder]
+
     def _is_base(self, name: str) -> bool:
         lowest = self._folders[name][-1]
-        return lowest.path.parent.name == "base" or (lowest.layer.name == "platform" and _spec(lowest).base)
+        return lowest.path.parent.name == "base" or (lowest.layer.name == "platform" and self._spec(lowest).base)
 
     def _resolve(self, name: str, depth: int, seen: tuple[Folder, ...], position: Position | None) -> Module:
         folders = self._folders.get(name, [])[depth:]
         if not folders:
             message = f"no layer{' below this one' if depth else ''} has a module '{name}'"
-            hint = None if depth else did_you_mean(name, self._folders) or f"Create modules/{name}/ or remove the name."
+            near = did_you_mean(name, self._folders, cutoff=0.75) or f"Create modules/{name}/ or remove the name."
+            hint = "Remove 'extends', or name another module." if depth else near
             raise ConfigError(Finding.error("unknown-module", message, position, hint))
         folder, has_lower = folders[0], len(folders) > 1
         if folder in seen:
@@ -72,7 +80,7 @@ class Catalog:
             # The base is overridden only on purpose, never by a stale copy.
             return self._resolve(name, depth + 1, seen, position)
 
-        spec = _spec(folder)
+        spec = self._spec(folder)
         if self._is_base(name):
             spec = spec.model_copy(update={"base": True})
         folder = folder._replace(adds_definitions=spec.defs == "add")
@@ -91,11 +99,6 @@ class Catalog:
             return replace(_stack(own, self._resolve(family, 0, seen, position)), resolution="family")
         hint = "Add module.py, deploy.sh, terraform/main.tf or kubernetes/kustomization.yaml, or 'extends' another."
         raise ConfigError(Finding.error("empty-module", f"'{name}' deploys nothing", Position(folder.path), hint))
-
-
-def _spec(folder: Folder) -> ModuleSpec:
-    file = folder.path / "module.yaml"
-    return load_model(ModuleSpec, file) if is_written(file) else ModuleSpec()
 
 
 def _stack(upper: Module, lower: Module) -> Module:

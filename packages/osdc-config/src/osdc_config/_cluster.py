@@ -22,6 +22,7 @@ class Cluster(Model):
         id: The key under `clusters`. It is part of state keys and bucket names.
         region: The AWS region.
         cluster_name: The EKS name, from which AWS resources are named. With Karpenter, up to 32 characters.
+        aws_account_id: The account that the credentials must belong to.
         state_bucket: The bucket of OpenTofu's state; without it, `state.bucket_prefix` and the id.
         modules: The modules to deploy, in order.
         recycle_karpenter_nodes: After a deploy, delete Karpenter's nodes instead of tainting them.

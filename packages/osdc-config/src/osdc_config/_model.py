@@ -55,6 +55,8 @@ class Model(BaseModel):
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any:
+            if name in ("_tree", "_refused"):
+                return self.__pydantic_private__[name]
             # A rule that reads a refused value stops with that mistake, and so adds no false one of its own.
             if not name.startswith("_") and name in (self._refused or ()):
                 raise ConfigError(self._refused[name])
@@ -67,7 +69,8 @@ class Model(BaseModel):
 
     def position(self, *path: str | int) -> Position | None:
         """Where the value at `path` was written, else its nearest written parent; None for a model built in code."""
-        return None if self._tree is None else locate(self._tree, path)
+        tree = self._tree
+        return None if tree is None else locate(tree, path)
 
     def origin(self, *path: str) -> str:
         """Where the value at `path` comes from, for a message: `clusters.yaml:12` or `built-in`."""

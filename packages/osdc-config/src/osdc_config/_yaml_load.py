@@ -4,10 +4,12 @@ The library's own loaders cannot serve: the fast one drops positions, and both t
 """
 
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from _ruamel_yaml import CParser
+from pydantic_core import from_json, to_json
 from ruamel.yaml import events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
@@ -241,9 +243,17 @@ def load_tree(file: Path) -> Tree:
     return tree
 
 
-def parse_documents(data: bytes, file: Path) -> list[dict[str, Any]]:
-    """Manifests or Helm values, typed as Kubernetes types them. `file` names the source in errors."""
+@lru_cache(maxsize=256)
+def _documents_as_json(data: bytes, file: Path) -> bytes:
+    """Every cluster asks for the same manifests, and JSON is the quickest way to give each a copy of its own."""
     documents = _parse(data, file, as_typed=False)
     if not all(isinstance(document, dict) for document in documents):
-        raise ConfigError(Finding.error("wrong-shape", "expected YAML documents of keys and values", Position(file)))
+        message, hint = "expected YAML documents of keys and values", "Separate objects with '---'."
+        raise ConfigError(Finding.error("wrong-shape", message, Position(file), hint))
+    return to_json(documents)
+
+
+def parse_documents(data: bytes, file: Path) -> list[dict[str, Any]]:
+    """Manifests or Helm values, typed as Kubernetes types them. `file` names the source in errors."""
+    documents: list[dict[str, Any]] = from_json(_documents_as_json(data, file))
     return documents

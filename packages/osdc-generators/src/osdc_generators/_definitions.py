@@ -36,6 +36,7 @@ def _strays(module: Module) -> Iterator[Finding]:
 class Definitions:
     """By module name. `findings` holds what was wrong with the files themselves.
 
+    `pools` has those of the fleets, whichever regions they exclude.
     With `fleets_are_partial`, a fleet or a pool may be missing only because its file is broken.
     """
 
@@ -43,6 +44,7 @@ class Definitions:
     runners: Mapping[str, Sequence[Runner]] = field(default_factory=dict)
     findings: Sequence[Finding] = ()
     fleets_are_partial: bool = False
+    pools: Mapping[str, Sequence[Pool]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, module: Module) -> Self:
@@ -50,7 +52,8 @@ class Definitions:
         if folders and module.family == NODEPOOLS:
             fleets, found = load_definitions(folders, load_fleets)
             is_partial = any(finding.severity == "error" for finding in found)
-            return cls({module.name: fleets}, {}, [*found, *_strays(module)], is_partial)
+            pools = [pool for fleet in fleets for pool in fleet.pools()]
+            return cls({module.name: fleets}, {}, [*found, *_strays(module)], is_partial, {module.name: pools})
         if folders and module.family == RUNNERS:
             runners, found = load_definitions(folders, load_runners)
             return cls({}, {module.name: runners}, [*found, *_strays(module)])
@@ -64,17 +67,17 @@ class Definitions:
             {name: runners for part in parts for name, runners in part.runners.items()},
             [finding for part in parts for finding in part.findings],
             any(part.fleets_are_partial for part in parts),
+            {name: pools for part in parts for name, pools in part.pools.items()},
         )
 
     @cached_property
     def pools_by_fleet(self) -> Mapping[str, Sequence[Pool]]:
         """Every pool, whichever regions it excludes."""
-        pools = defaultdict(list)
-        for fleets in self.fleets.values():
-            for fleet in fleets:
-                for pool in fleet.pools():
-                    pools[pool.fleet].append(pool)
-        return dict(pools)
+        fleets = defaultdict(list)
+        for pools in self.pools.values():
+            for pool in pools:
+                fleets[pool.fleet].append(pool)
+        return dict(fleets)
 
     @property
     def all_runners(self) -> list[Runner]:

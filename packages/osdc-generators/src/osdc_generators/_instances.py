@@ -76,7 +76,7 @@ def _read_table(file: Path) -> dict[str, InstanceType]:
     rows = csv.reader(io.StringIO(read_text(file), newline=""))
     types = {}
     try:
-        filled = filter(any, ([cell.strip() for cell in row] for row in rows))
+        filled = filter(any, (list(map(str.strip, row)) for row in rows))
         if (header := next(filled, [])) != _COLUMNS:
             raise ValueError(f"expected the header {','.join(_COLUMNS)}, not {','.join(header)!r:.80}")
         for row in filled:

@@ -71,10 +71,8 @@ def _check_pool(cluster: Cluster, module: str, pool: Pool, instances: InstanceFa
             message = f"the label '{label}' is set by Karpenter or the kubelet"
             yield Finding.error("invalid-value", message, options.position("extra_labels", label), "Remove it.")
     if pool.disk_gib not in _DISK_GIB:
-        message = (
-            f"the root volume of pool '{pool.name}' is {pool.disk_gib} GiB, outside {_DISK_GIB[0]} to {_DISK_GIB[-1]}"
-        )
-        yield Finding.error("invalid-value", message, options.position("node_disk_size"), "Set node_disk_size in GiB.")
+        message = f"node_disk_size of '{pool.name}' is {pool.disk_gib}, outside {_DISK_GIB[0]} to {_DISK_GIB[-1]}"
+        yield Finding.error("invalid-value", message, options.position("node_disk_size"), "It counts GiB.")
     is_live = cluster.region not in pool.exclude_regions
     if is_live and options.capacity_type == "reserved" and not _reservations(cluster, module, pool):
         message = f"pool '{pool.name}' is reserved, but cluster '{cluster.id}' names no reservation for it"

@@ -48,7 +48,7 @@ class Placement:
         self._tolerates_all = (None, None, None) in self._tolerations
 
     def selects(self, labels: _Labels) -> bool:
-        if not self._selector <= labels.items():
+        if self._selector and not self._selector <= labels.items():
             return False
         return not self._terms or any(term and all(holds(labels) for holds in term) for term in self._terms)
 

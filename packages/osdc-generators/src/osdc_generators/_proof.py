@@ -37,6 +37,11 @@ class Fit:
         return None if self._is_aligned() else "numa"
 
     @property
+    def aligns(self) -> bool:
+        """Whether the pool's kubelet refuses a pod that it cannot align to NUMA nodes."""
+        return self._policy in ("restricted", "single-numa-node")
+
+    @property
     def short_of(self) -> list[str]:
         """The fields of `Resources` of which the node has too little."""
         amounts = zip(Resources._fields, self.request, self.node.usable, strict=True)
@@ -111,7 +116,7 @@ class Fit:
         return Resources(cpu_m=max(1, instance.vcpu // count) * 1000, gpus=math.ceil(instance.gpus / count))
 
     def _is_aligned(self) -> bool:
-        if self._policy not in ("restricted", "single-numa-node"):
+        if not self.aligns:
             return True
         spans = {math.ceil(needed / each) for needed, each in zip(self._pinned, self._numa_node, strict=True) if needed}
         return len(spans) <= 1 if self._policy == "restricted" else spans <= {1}
