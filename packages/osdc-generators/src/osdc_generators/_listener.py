@@ -1,6 +1,7 @@
 """The listener pod of a scale set, and the metrics that it exports."""
 
 import json
+from functools import cache
 from urllib.parse import quote
 
 from . import kube, names
@@ -64,6 +65,12 @@ def listener_metrics(*, is_fork: bool) -> Manifest:
     return metrics
 
 
+@cache
+def _hud_url(service: str, organisation: str) -> str:
+    query = {"queuedThresholdMinutes": 0, "maxAgeDays": 3, "orgs": [organisation], "repo": ""}
+    return f"{service}?parameters={quote(json.dumps(query, separators=(',', ':')))}"
+
+
 def _capacity_variables(effective: EffectiveRunner) -> list[Manifest]:
     cluster, runner, settings = effective.cluster, effective.runner, effective.cluster.arc_runners
     values = {
@@ -92,8 +99,7 @@ def _capacity_variables(effective: EffectiveRunner) -> list[Manifest]:
     }
     variables = kube.env({f"CAPACITY_AWARE_{suffix}": value for suffix, value in values.items()})
     if settings.hud_api_url:
-        query = {"queuedThresholdMinutes": 0, "maxAgeDays": 3, "orgs": settings.github_path[:1], "repo": ""}
-        url = f"{settings.hud_api_url}?parameters={quote(json.dumps(query, separators=(',', ':')))}"
+        url = _hud_url(settings.hud_api_url, settings.github_path[0])
         token = {"secretKeyRef": {"name": settings.hud_token_secret, "key": "token", "optional": True}}
         variables.append({"name": "CAPACITY_AWARE_HUD_API_URL", "value": url})
         variables.append({"name": "CAPACITY_AWARE_HUD_API_TOKEN", "valueFrom": token})

@@ -58,7 +58,8 @@ def _check_pool(cluster: Cluster, module: str, pool: Pool, instances: InstanceFa
         message = f"{instance.name} is {instance.arch}, but fleet '{pool.fleet}' is {pool.arch}"
         yield Finding.error("arch-mismatch", message, position, "It would never launch; move it to another fleet.")
     if pool.gpu != bool(instance.gpus):
-        message = f"{instance.name} has {instance.gpus} NVIDIA GPUs, but fleet '{pool.fleet}' says gpu: {str(pool.gpu).lower()}"
+        says = "gpu: true" if pool.gpu else "gpu: false"
+        message = f"{instance.name} has {instance.gpus} NVIDIA GPUs, but fleet '{pool.fleet}' says {says}"
         yield Finding.error("gpu-mismatch", message, position, "Correct 'gpu', or move the type to another fleet.")
     if len(pool.name) > 63:
         message = f"the pool's name, '{pool.name}', has {len(pool.name)} characters; a node label holds 63"

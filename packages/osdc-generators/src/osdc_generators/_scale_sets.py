@@ -2,9 +2,6 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-
-from pydantic_core import from_json, to_json
 
 from osdc_config import RUNNERS, Cluster, Runner, dump_yaml, raise_for_errors
 
@@ -33,12 +30,6 @@ class ScaleSet:
         return dump_yaml(self.release.values, self.hook_config_map)
 
 
-@lru_cache(maxsize=4096)
-def _as_yaml(pod: bytes) -> str:
-    """Most clusters give a runner the same pod, and writing it is the larger part of their work."""
-    return dump_yaml(from_json(pod))
-
-
 def _scale_set(effective: EffectiveRunner, module: str, image: str) -> ScaleSet:
     cluster, runner = effective.cluster, effective.runner
     hook_name = f"arc-runner-hook-{runner.slug}"
@@ -61,7 +52,7 @@ def _scale_set(effective: EffectiveRunner, module: str, image: str) -> ScaleSet:
     chart = Chart(cluster.arc.charts, "gha-runner-scale-set", cluster.arc.chart_version)
     release = HelmRelease(f"arc-{runner.slug}", names.RUNNER_NAMESPACE, chart, kube.present(values), history=2)
     pod = job_pod(effective)
-    files = {JOB_POD_KEY: _as_yaml(to_json(pod)), WRAPPER_KEY: packaged_text("wrapper.js")}
+    files = {JOB_POD_KEY: dump_yaml(pod), WRAPPER_KEY: packaged_text("wrapper.js")}
     hooks = kube.config_map(hook_name, names.RUNNER_NAMESPACE, files, {names.MODULE_LABEL: module})
     return ScaleSet(runner, effective.label, release, hooks, pod)
 
