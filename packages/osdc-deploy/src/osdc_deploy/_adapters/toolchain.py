@@ -1,6 +1,5 @@
 """The pinned programs, installed from conda-forge on first use."""
 
-import asyncio
 import os
 import shutil
 from collections.abc import Callable, Iterable, Mapping
@@ -97,6 +96,7 @@ class Toolchain:
         return folder
 
     def _fetch(self, spec: str, prefix: Path) -> None:
+        import asyncio
         from concurrent.futures import ThreadPoolExecutor
 
         from rattler import Gateway, VirtualPackage, install, solve

@@ -1,5 +1,7 @@
 """The command line: one more caller of the library."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -23,6 +25,9 @@ for _commands in (offline, live, rehearsal):
 
 
 def main() -> None:
+    # Nearly all that a command builds lives until it ends, so frequent collections and a last one free nothing.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # CI cancels with SIGTERM, which must unwind as Ctrl-C does.
     for stop in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, signal.default_int_handler)
