@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from ._errors import ConfigError
 from ._findings import Finding, Position, did_you_mean
-from ._model import validate
 from ._module import Folder, Layer, Module, ModuleSpec, family_of
-from ._yaml_load import load_tree
+from ._validation import load_model
+from ._yaml_load import is_written
 
 
 class Catalog:
@@ -17,6 +17,7 @@ class Catalog:
     def __init__(self, layers: Sequence[Layer]) -> None:
         self._folders: dict[str, list[Folder]] = {}
         self._resolved: dict[str, Module] = {}
+        self._specs: dict[Folder, ModuleSpec] = {}
         for layer in layers:
             for path in sorted([*layer.root.glob("base/*/"), *layer.root.glob("modules/*/")]):
                 # Older consumer repositories keep unrelated folders under base/.
@@ -37,6 +38,11 @@ class Catalog:
         """What every cluster gets."""
         return [self.get(name) for name in self.names() if self._is_base(name)]
 
+    def family_folder(self, module: Module) -> Folder | None:
+        """The platform's folder of the module's family, whose rules hold for its definitions whoever deploys them."""
+        folders = self._folders.get(module.family or "", ())
+        return next((folder for folder in folders if folder.layer.name == "platform"), None)
+
     def owner_of_block(self, key: str) -> Module | None:
         """The module that a top-level block of `clusters.yaml` belongs to."""
         for name in self.names():
@@ -47,25 +53,34 @@ class Catalog:
                     return module
         return None
 
+    def _spec(self, folder: Folder) -> ModuleSpec:
+        if folder not in self._specs:
+            file = folder.path / "module.yaml"
+            self._specs[folder] = load_model(ModuleSpec, file) if is_written(file) else ModuleSpec()
+        return self._specs[folder]
+
     def _is_base(self, name: str) -> bool:
         lowest = self._folders[name][-1]
-        return lowest.path.parent.name == "base" or (lowest.layer.name == "platform" and _spec(lowest).base)
+        return lowest.path.parent.name == "base" or (lowest.layer.name == "platform" and self._spec(lowest).base)
 
     def _resolve(self, name: str, depth: int, seen: tuple[Folder, ...], position: Position | None) -> Module:
         folders = self._folders.get(name, [])[depth:]
         if not folders:
             message = f"no layer{' below this one' if depth else ''} has a module '{name}'"
-            hint = None if depth else did_you_mean(name, self._folders) or f"Create modules/{name}/ or remove the name."
+            near = did_you_mean(name, self._folders, cutoff=0.75) or f"Create modules/{name}/ or remove the name."
+            hint = "Remove 'extends', or name another module." if depth else near
             raise ConfigError(Finding.error("unknown-module", message, position, hint))
         folder, has_lower = folders[0], len(folders) > 1
         if folder in seen:
-            raise ConfigError(Finding.error("module-cycle", f"'{name}' extends itself in a circle", position))
+            raise ConfigError(
+                Finding.error("module-cycle", f"'{name}' extends itself in a circle", position, "Change 'extends'.")
+            )
         seen = (*seen, folder)
-        if has_lower and self._is_base(name) and not (folder.path / "module.yaml").is_file():
+        if has_lower and self._is_base(name) and not is_written(folder.path / "module.yaml"):
             # The base is overridden only on purpose, never by a stale copy.
             return self._resolve(name, depth + 1, seen, position)
 
-        spec = _spec(folder)
+        spec = self._spec(folder)
         if self._is_base(name):
             spec = spec.model_copy(update={"base": True})
         folder = folder._replace(adds_definitions=spec.defs == "add")
@@ -84,11 +99,6 @@ class Catalog:
             return replace(_stack(own, self._resolve(family, 0, seen, position)), resolution="family")
         hint = "Add module.py, deploy.sh, terraform/main.tf or kubernetes/kustomization.yaml, or 'extends' another."
         raise ConfigError(Finding.error("empty-module", f"'{name}' deploys nothing", Position(folder.path), hint))
-
-
-def _spec(folder: Folder) -> ModuleSpec:
-    file = folder.path / "module.yaml"
-    return validate(ModuleSpec, load_tree(file)) if file.is_file() else ModuleSpec()
 
 
 def _stack(upper: Module, lower: Module) -> Module:

@@ -30,7 +30,7 @@ from ._operations.results import Outcome, Sweep
 from ._operations.taint import taint_nodes, untaint_nodes
 from ._refresh import fetch_instance_facts, pull_charts
 from ._removal import plan_removal, remove_module
-from ._rendering import render
+from ._rendering import check, explain, render
 from ._results import Consequence, Plan, Report
 from ._smoke import SmokeCheck, SmokeResult, smoke
 from ._state import bootstrap
@@ -70,8 +70,8 @@ __all__ = [
     "SmokeResult",
     "StateLock",
     "Subscriber",
-    "Tail",
     "Sweep",
+    "Tail",
     "Target",
     "TimedOut",
     "ToolError",
@@ -79,14 +79,16 @@ __all__ = [
     "Unreadable",
     "apply",
     "bootstrap",
+    "check",
     "check_arc",
     "deploy",
-    "destroy_cluster",
     "deploy_history",
     "deploy_status",
+    "destroy_cluster",
     "doctor",
     "drain_runners",
     "exclusive",
+    "explain",
     "fetch_instance_facts",
     "finish_deploy",
     "force_unlock",

@@ -7,8 +7,10 @@ from . import kube, names
 from ._alloy import alloy_steps, check_push_url
 from ._blueprint import Blueprint, owned_by
 from ._buildkit import BuildKit, buildkit_warnings, generate_buildkit
+from ._check import Expander, check, render
 from ._context import Context
-from ._effective import runner_warnings
+from ._effective import runner_group
+from ._explain import explain
 from ._gates import TaintRemover, gate_objects
 from ._image import ARCHITECTURES, Download, Image
 from ._instances import TABLE_FILE, InstanceFacts, InstanceType
@@ -17,9 +19,14 @@ from ._mirrors import MIRRORS, Mirror
 from ._module_code import blaming
 from ._node_scripts import read_node_script
 from ._nodepools import NodePoolPair, generate_nodepools
+from ._nodes import Daemon, Node, daemons_of, reading
+from ._placement import Placement
+from ._proof import Fit, Proof, agent_fits, job_fits, prove
 from ._pypi_cache import PypiCache, generate_pypi_cache
 from ._pypi_sizing import pypi_slugs
-from ._render import Component, Rendering, render
+from ._render import Component, Rendering
+from ._resources import HOOK_OVERHEAD, Resources, allocatable, job_request, pod_request, pods_per_node
+from ._rules import RuleContext
 from ._scale_sets import ScaleSet, generate_scale_sets
 from ._steps import (
     Action,
@@ -45,6 +52,7 @@ from ._unknown import Unknown, unknowns_in
 
 __all__ = [
     "ARCHITECTURES",
+    "HOOK_OVERHEAD",
     "MIRRORS",
     "TABLE_FILE",
     "Action",
@@ -54,10 +62,13 @@ __all__ = [
     "Chart",
     "Component",
     "Context",
+    "Daemon",
     "Deferred",
     "Download",
     "EcrMirror",
+    "Expander",
     "FieldChange",
+    "Fit",
     "GeneratedSecret",
     "HarborProjects",
     "HarborRobot",
@@ -71,36 +82,52 @@ __all__ = [
     "LiveValues",
     "Manifest",
     "Mirror",
+    "Node",
     "NodePoolPair",
     "Objects",
     "Offline",
     "OperatorSecret",
+    "Placement",
+    "Proof",
     "PypiCache",
     "ReleaseGroup",
     "Rendering",
+    "Resources",
+    "RuleContext",
     "ScaleSet",
     "Script",
     "Step",
     "TaintRemover",
     "TerraformRoot",
     "Unknown",
+    "agent_fits",
+    "allocatable",
     "alloy_steps",
     "blaming",
     "buildkit_warnings",
+    "check",
     "check_push_url",
+    "daemons_of",
+    "explain",
     "gate_objects",
     "generate_buildkit",
     "generate_nodepools",
     "generate_pypi_cache",
     "generate_scale_sets",
+    "job_fits",
+    "job_request",
     "kube",
     "names",
     "owned_by",
+    "pod_request",
+    "pods_per_node",
+    "prove",
     "pypi_slugs",
     "read_node_script",
+    "reading",
     "releases_in",
     "render",
     "render_template",
-    "runner_warnings",
+    "runner_group",
     "unknowns_in",
 ]
