@@ -25,7 +25,10 @@ class Room(NamedTuple):
 
 
 class InstanceType(NamedTuple):
-    """`memory_mib` is the advertised figure; `capacity_mib`, if recorded, what the kernel leaves of it."""
+    """`memory_mib` is the advertised figure; `capacity_mib`, if recorded, what the kernel leaves of it.
+
+    `measured_mib` is that figure as live nodes report it. Only the capacity tools use it, so it resizes no builder.
+    """
 
     name: str
     arch: str
@@ -35,6 +38,7 @@ class InstanceType(NamedTuple):
     max_pods: int = 0
     nvme_gb: int = 0
     capacity_mib: int | None = None
+    measured_mib: int | None = None
 
     @property
     def reserved(self) -> Room:
@@ -66,6 +70,7 @@ class _Override(Model):
     max_pods: Positive | None = None
     nvme_gb: Count | None = None
     capacity_mib: Positive | None = None
+    measured_mib: Positive | None = None
 
 
 class _Overrides(Model):

@@ -79,11 +79,14 @@ def _boot_script(pool: Pool, find_script: Callable[[str], Path], read: Callable[
     return script
 
 
-def _disruption(cluster: Cluster, pool: Pool, *, compacted: bool) -> Manifest:
+def consolidate_after(cluster: Cluster, pool: Pool) -> str:
     settings = cluster.nodepools
     after = settings.gpu_consolidate_after if pool.gpu else settings.cpu_consolidate_after
-    if pool.options.baremetal:
-        after = settings.baremetal_consolidate_after or after
+    return (settings.baremetal_consolidate_after or after) if pool.options.baremetal else after
+
+
+def _disruption(cluster: Cluster, pool: Pool, *, compacted: bool) -> Manifest:
+    settings, after = cluster.nodepools, consolidate_after(cluster, pool)
     if compacted:
         # The compactor empties nodes by tainting them, which never evicts a job.
         budget = settings.gpu_disruption_budget if pool.gpu else settings.cpu_disruption_budget

@@ -89,6 +89,14 @@ def _well_known_labels(pool: Pool, instance: InstanceType, region: str) -> dict[
     )
 
 
+def node_of(pool: Pool, instance: InstanceType, region: str, daemons: Iterable[Daemon]) -> Node:
+    """The pool's node, with those of the DaemonSets that land on it."""
+    labels, taints = _well_known_labels(pool, instance, region) | node_labels(pool), node_taints(pool)
+    room = allocatable(instance, disk_gib=pool.disk_gib, raid0=pool.options.has_nvme)
+    present = [daemon for daemon in daemons if selects(daemon.pod, labels) and tolerates(daemon.pod, taints)]
+    return Node(pool, instance, labels, taints, room, present)
+
+
 def nodes_of(blueprint: "Blueprint", components: Sequence["Component"]) -> list[Node]:
     """One node for each pool of the cluster's region, in the order of the definitions."""
     region, daemons, nodes = blueprint.cluster.region, list(daemons_of(components)), []
@@ -96,8 +104,5 @@ def nodes_of(blueprint: "Blueprint", components: Sequence["Component"]) -> list[
         for pool in pools:
             if region in pool.exclude_regions or not (instance := blueprint.instances.get(pool.instance_type)):
                 continue
-            labels, taints = _well_known_labels(pool, instance, region) | node_labels(pool), node_taints(pool)
-            room = allocatable(instance, disk_gib=pool.disk_gib, raid0=pool.options.has_nvme)
-            present = [daemon for daemon in daemons if selects(daemon.pod, labels) and tolerates(daemon.pod, taints)]
-            nodes.append(Node(pool, instance, labels, taints, room, present))
+            nodes.append(node_of(pool, instance, region, daemons))
     return nodes

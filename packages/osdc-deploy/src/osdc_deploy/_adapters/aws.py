@@ -48,10 +48,10 @@ class Aws:
                 raise
             return None
 
-    def collect(self, service: str, region: str, operation: str, key: str) -> list[Any]:
+    def collect(self, service: str, region: str, operation: str, key: str, /, **parameters: Any) -> list[Any]:
         """The list `key` of every page."""
         with _translated(f"{service} in {region}"):
-            pages = self._client(service, region).get_paginator(operation).paginate()
+            pages = self._client(service, region).get_paginator(operation).paginate(**parameters)
             return [item for page in pages for item in page[key]]
 
     def wait(self, service: str, region: str, waiter: str, /, **parameters: Any) -> None:
