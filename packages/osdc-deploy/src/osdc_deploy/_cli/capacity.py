@@ -1,0 +1,195 @@
+"""Commands about packing, waiting and cost. They import the capacity tools only when they run."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from osdc_config import Workspace
+
+from .shared import AsJson, ClusterId, print_json
+
+if TYPE_CHECKING:
+    from osdc_generators.capacity import FleetModel, Prices, Result, Workload
+
+app = typer.Typer()
+
+_BAR_STEPS = 1000
+
+
+def _file(help_text: str) -> object:
+    return typer.Option(metavar="FILE", help=help_text)
+
+
+OneCluster = Annotated[
+    str | None, typer.Option(metavar="ID", help="Use this cluster's fleets, weights, region, caps and DaemonSets.")
+]
+AsMarkdown = Annotated[bool, typer.Option("--markdown", help="Print Markdown, as for a pull request.")]
+WorkloadFile = Annotated[Path | None, _file("Peaks and rates by label. By default, workload.csv in the workspace.")]
+MappingFile = Annotated[Path | None, _file("Old labels to runners. By default, label_mapping.csv in the workspace.")]
+PricesFile = Annotated[Path | None, _file("Prices over the built-in ones. By default, prices.csv in the workspace.")]
+Group = Annotated[str, typer.Option(help="The workload's rows to use, if it has a group column.")]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
+
+
+def _exclusive(**options: object) -> None:
+    if all(options.values()):
+        raise typer.BadParameter(f"choose one of {' and '.join(f'--{name}' for name in options)}")
+
+
+def _show(result: "Result", *, as_json: bool, markdown: bool) -> None:
+    _exclusive(json=as_json, markdown=markdown)
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        print(result.to_markdown() if markdown else result)
+
+
+def _given_or_kept(given: Path | None, kept: Path) -> Path | None:
+    return given or (kept if kept.exists() else None)
+
+
+def _workload(workspace: Workspace, given: Path | None, group: str, *models: "FleetModel") -> "Workload":
+    from osdc_generators.capacity import WORKLOAD_FILE, Workload
+
+    file = _given_or_kept(given, workspace.root / WORKLOAD_FILE)
+    return Workload.read(file, group=group) if file else Workload.default_for(*models)
+
+
+def _mapping(workspace: Workspace, given: Path | None) -> dict[str, str]:
+    from osdc_generators.capacity import MAPPING_FILE, read_label_mapping
+
+    file = _given_or_kept(given, workspace.root / MAPPING_FILE)
+    return read_label_mapping(file) if file else {}
+
+
+def _prices(workspace: Workspace, given: Path | None, model: "FleetModel") -> "Prices":
+    from osdc_generators.capacity import PRICES_FILE, Prices
+
+    return Prices.load(_given_or_kept(given, workspace.root / PRICES_FILE), region=model.region)
+
+
+@contextmanager
+def _bar(label: str) -> Iterator[Callable[[float], None]]:
+    with typer.progressbar(length=_BAR_STEPS, label=label, file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
+        yield lambda share: bar.update(int(share * _BAR_STEPS) - bar.pos)
+        bar.update(_BAR_STEPS - bar.pos)
+
+
+@app.command()
+def analyze_utilization(
+    threshold: Annotated[float, typer.Option(min=0, max=100, help="Name the runners under this percentage.")] = 90,
+    show_daemonsets: Annotated[bool, typer.Option("--show-daemonsets", help="Only list the DaemonSets.")] = False,
+    cluster: OneCluster = None,
+    as_json: AsJson = False,
+    markdown: AsMarkdown = False,
+) -> None:
+    """Show how well each runner fills its nodes, offline."""
+    from osdc_generators import capacity
+
+    from ..capacity import load_model
+
+    model = load_model(Workspace.open(), cluster)
+    result = capacity.DaemonSets(model) if show_daemonsets else capacity.analyze_utilization(model, threshold=threshold)
+    _show(result, as_json=as_json, markdown=markdown)
+
+
+@app.command()
+def simulate_cluster(
+    seed: Seed = 42,
+    threshold: Annotated[float, typer.Option(help="Stop when the placed jobs are this near their peaks.")] = 0.15,
+    rounds: Annotated[int, typer.Option(min=1, max=10_000, help="Repeat with the following seeds.")] = 1,
+    full_peak: Annotated[bool, typer.Option("--full-peak", help="Place every job of the peak.")] = False,
+    cluster: OneCluster = None,
+    workload: WorkloadFile = None,
+    group: Group = "linux",
+    mapping: MappingFile = None,
+    prices: PricesFile = None,
+    as_json: AsJson = False,
+    markdown: AsMarkdown = False,
+) -> None:
+    """Pack a workload's peak onto nodes, offline."""
+    from osdc_generators import capacity
+
+    from ..capacity import load_model
+
+    workspace = Workspace.open()
+    model = load_model(workspace, cluster)
+    snapshot = capacity.simulate_cluster(
+        model,
+        _workload(workspace, workload, group, model),
+        mapping=_mapping(workspace, mapping),
+        prices=_prices(workspace, prices, model),
+        seed=seed,
+        threshold=threshold,
+        full_peak=full_peak,
+        rounds=rounds,
+    )
+    _show(snapshot, as_json=as_json, markdown=markdown)
+
+
+@app.command("capacity")
+def study_capacity(
+    cluster_id: ClusterId,
+    against: Annotated[str | None, typer.Option(metavar="GIT_REF", help="Compare with this revision.")] = None,
+    jobs: Annotated[Path | None, _file("Replay this export of GitHub jobs, CSV or JSON, not the workload.")] = None,
+    dates: Annotated[Literal["day-first", "month-first"] | None, typer.Option(help="How to read 01/02/2026.")] = None,
+    workload: WorkloadFile = None,
+    group: Group = "linux",
+    days: Annotated[int, typer.Option(min=1, max=366, help="How many days of jobs to generate.")] = 1,
+    mean_minutes: Annotated[float, typer.Option(help="A job's mean duration, where the workload has none.")] = 30,
+    mapping: MappingFile = None,
+    prices: PricesFile = None,
+    boot_seconds: Annotated[float, typer.Option(help="From asking for a node until pods run on it.")] = 120,
+    metal_boot_seconds: Annotated[float, typer.Option(help="The same for pools marked baremetal.")] = 600,
+    start_seconds: Annotated[float, typer.Option(help="From having room until the job runs.")] = 20,
+    consolidate_seconds: Annotated[float | None, typer.Option(help="Replaces every pool's consolidateAfter.")] = None,
+    shortage: Annotated[float, typer.Option(help="The chance that a launch falls back to the next pool.")] = 0,
+    packing: Annotated[Literal["tight", "spread"] | None, typer.Option(help="By default, as configured.")] = None,
+    seed: Seed = 42,
+    html: Annotated[Path | None, _file("Also write a report with pictures. Needs osdc[plots].")] = None,
+    as_json: AsJson = False,
+    markdown: AsMarkdown = False,
+) -> None:
+    """Model a cluster's queue times and cost, with advice; or what has changed since a revision. Offline."""
+    from osdc_generators import capacity
+
+    from ..capacity import load_model, load_model_at
+
+    _exclusive(json=as_json, markdown=markdown)
+    _exclusive(jobs=jobs, workload=workload)
+    assumptions = capacity.Assumptions(
+        boot_seconds=boot_seconds,
+        metal_boot_seconds=metal_boot_seconds,
+        start_seconds=start_seconds,
+        consolidate_seconds=consolidate_seconds,
+        shortage=shortage,
+        packing=packing,
+        seed=seed,
+    )
+    workspace = Workspace.open()
+    now = load_model(workspace, cluster_id)
+    models = [now] if against is None else [load_model_at(workspace, cluster_id, against), now]
+    labels, rates = _mapping(workspace, mapping), _prices(workspace, prices, now)
+    if jobs:
+        with _bar("Reading  ") as progress:
+            arrivals = capacity.read_jobs(jobs, dates=dates, progress=progress)
+    else:
+        demand = _workload(workspace, workload, group, *models)
+        arrivals = capacity.generate_jobs(demand, days=days, seed=seed, mean_minutes=mean_minutes)
+    studies = []
+    for model in models:
+        with _bar("Replaying") as progress:
+            studies.append(
+                capacity.study(
+                    model, arrivals, assumptions=assumptions, mapping=labels, prices=rates, progress=progress
+                )
+            )
+    result = studies[0] if against is None else capacity.Comparison(studies[0], studies[1], against)
+    _show(result, as_json=as_json, markdown=markdown)
+    if html:
+        html.write_text(capacity.html_report(result), encoding="utf-8")
+        print(f"Wrote {html}", file=sys.stderr)

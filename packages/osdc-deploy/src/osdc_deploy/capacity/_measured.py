@@ -1,0 +1,46 @@
+"""Recording the memory that live nodes really have."""
+
+import io
+from collections.abc import Mapping
+from pathlib import Path
+
+from osdc_config import parse_quantity
+from osdc_generators import OVERRIDES_FILE, InstanceFacts
+
+from .._errors import DeployError
+from .._target import Target
+
+
+def measure_memory(target: Target) -> dict[str, int]:
+    """MiB by instance type: the least that any node of the type reports."""
+    measured: dict[str, int] = {}
+    for node in target.kube.find("v1", "Node"):
+        instance_type = node["metadata"].get("labels", {}).get("node.kubernetes.io/instance-type")
+        memory = node.get("status", {}).get("capacity", {}).get("memory", 0)
+        if instance_type and (mib := parse_quantity(memory) // 2**20):
+            measured[instance_type] = min(mib, measured.get(instance_type, mib))
+    return dict(sorted(measured.items()))
+
+
+def record_memory(root: Path, measured: Mapping[str, int]) -> dict[str, int]:
+    """Set `measured_mib` in the workspace's instance facts, keeping the file's other entries and its comments.
+
+    Returns what was recorded, which leaves out unknown types. Raises DeployError if that is nothing.
+    """
+    from ruamel.yaml import YAML
+
+    facts = InstanceFacts.load(root)
+    recorded = {name: mib for name, mib in measured.items() if name in facts}
+    if not recorded:
+        raise DeployError("no node reports its memory and a known instance type")
+    file, yaml = root / OVERRIDES_FILE, YAML()
+    yaml.preserve_quotes = True
+    document = yaml.load(file) if file.exists() else {"instance_types": {}}
+    for name, mib in recorded.items():
+        # Entries may share an anchor, and the figure is this type's alone.
+        entry = document["instance_types"].get(name, {}).copy()
+        entry["measured_mib"] = mib
+        document["instance_types"][name] = entry
+    yaml.dump(document, text := io.StringIO())
+    file.write_text(text.getvalue(), encoding="utf-8")
+    return recorded

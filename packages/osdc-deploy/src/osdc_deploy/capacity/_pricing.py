@@ -1,0 +1,38 @@
+"""List prices from the AWS Pricing API."""
+
+import os
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+
+from osdc_generators.capacity import Price, prices_from_aws
+
+from .._adapters.aws import Aws
+from .._errors import DeployError
+
+# One endpoint answers for every commercial region.
+_PRICING_REGION = "us-east-1"
+_LINUX_ON_DEMAND = {
+    "operatingSystem": "Linux",
+    "preInstalledSw": "NA",
+    "capacitystatus": "Used",
+    "marketoption": "OnDemand",
+}
+# Bare metal is listed under dedicated tenancy.
+_TENANCIES = {"Compute Instance": "Shared", "Compute Instance (bare metal)": "Dedicated"}
+
+
+def fetch_prices(regions: Iterable[str], *, environ: Mapping[str, str] = os.environ) -> list[Price]:
+    """Today's on-demand Linux prices. Needs `pricing:GetProducts`. Raises DeployError, also for a region with none."""
+    aws, today = Aws(environ), datetime.now(UTC).date()
+    prices: dict[tuple[str, str], Price] = {}
+    for region in regions:
+        products = []
+        for family, tenancy in _TENANCIES.items():
+            terms = _LINUX_ON_DEMAND | {"regionCode": region, "productFamily": family, "tenancy": tenancy}
+            filters = [{"Type": "TERM_MATCH", "Field": field, "Value": value} for field, value in terms.items()]
+            query = {"ServiceCode": "AmazonEC2", "Filters": filters}
+            products += aws.collect("pricing", _PRICING_REGION, "get_products", "PriceList", **query)
+        if not (found := {(price.instance_type, region): price for price in prices_from_aws(products, today)}):
+            raise DeployError(f"the Pricing API has no dollar prices for the region {region!r}")
+        prices |= found
+    return list(prices.values())

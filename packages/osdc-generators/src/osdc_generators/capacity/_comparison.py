@@ -1,0 +1,134 @@
+"""What a change does to waiting and to the bill."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ._study import Study
+from ._views import Block, Column, Record, Result, Table
+
+# A pull request's comment holds 65,536 characters.
+_MOST_RUNNERS_SHOWN = 100
+_TOTALS = (
+    Column("Bill, $ a month", "usd_per_month", ",.0f"),
+    Column("Standing cost, $ a month", "standing_usd_per_month", ",.0f"),
+    Column("Replay cost, $", "usd", ",.2f"),
+    Column("Wait p50, s", "wait_p50_seconds", ",.0f"),
+    Column("Wait p95, s", "wait_p95_seconds", ",.0f"),
+    Column("Node-hours", "node_hours", ",.1f"),
+    Column("Used %", "utilization_percent", ".1f"),
+    Column("Jobs that do not run", "jobs_not_run", ",d"),
+)
+_RUNNERS = (
+    Column("Instance", "instance_type"),
+    Column("Per node", "pods_per_node", "d"),
+    Column("Cap", "max_runners", "d"),
+    Column("$/hour", "usd_per_hour", ",.3f"),
+    Column("Wait p50 (s)", "wait_p50_seconds", ",.0f"),
+    Column("Wait p95 (s)", "wait_p95_seconds", ",.0f"),
+    Column("Replay cost $", "usd", ",.2f"),
+)
+# Runners share nodes, so any change stirs the others' figures a little.
+_NOISE = {"usd": (0.02, 0.01), "wait_p50_seconds": (0.1, 10), "wait_p95_seconds": (0.1, 10)}
+
+
+def _totals(study: Study) -> Record:
+    figures = vars(study.replay.total) | {
+        "usd_per_month": study.usd_per_month,
+        "standing_usd_per_month": study.cost.standing_usd_per_month,
+        "jobs_not_run": study.replay.jobs_not_run,
+    }
+    return {column.key: figures[column.key] for column in _TOTALS}
+
+
+def _runners(study: Study) -> dict[str, Record]:
+    return {each["runner"]: {column.key: each[column.key] for column in _RUNNERS} for each in study.records()}
+
+
+def _differs(key: str, before: object, after: object) -> bool:
+    if isinstance(before, float) and isinstance(after, float):
+        relative, absolute = _NOISE.get(key, (1e-9, 0))
+        return not math.isclose(before, after, rel_tol=relative, abs_tol=absolute)
+    return before != after
+
+
+def _change(column: Column, before: float | None, after: float | None) -> str | None:
+    if before is None or after is None or format(before, column.spec) == format(after, column.spec):
+        return None
+    return format(after - before, f"+{column.spec}") + (f" ({after / before - 1:+.1%})" if before else "")
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(Result):
+    """Two studies of the same jobs. `against` names the earlier one."""
+
+    before: Study
+    after: Study
+    against: str = "before"
+
+    def changes(self) -> list[Record]:
+        """The runners that differ, each with its `status`, and its figures `before` and `after`."""
+        old, new = _runners(self.before), _runners(self.after)
+        changes = []
+        for name in new | old:
+            before, after = old.get(name), new.get(name)
+            if not before or not after or any(_differs(key, before[key], after[key]) for key in before):
+                status = "added" if not before else "removed" if not after else "changed"
+                changes.append({"runner": name, "status": status, "before": before, "after": after})
+        return changes
+
+    def records(self) -> list[Record]:
+        return [
+            {"runner": change["runner"], "status": change["status"]}
+            | {f"{key}_{side}": (change[side] or {}).get(key) for _, key, _ in _RUNNERS for side in ("before", "after")}
+            for change in self.changes()
+        ]
+
+    def _fields(self) -> Record:
+        return {
+            "cluster": self.after.model.cluster_id,
+            "against": self.against,
+            "model": self.after.replay.premise,
+            "prices": self.after.cost.prices.source,
+            "before": _totals(self.before),
+            "after": _totals(self.after),
+            "runners": self.changes(),
+        }
+
+    def _total_rows(self) -> Iterator[Record]:
+        before, after = _totals(self.before), _totals(self.after)
+        for column in _TOTALS:
+            change = _change(column, before[column.key], after[column.key])
+            yield {
+                "measure": column.heading,
+                "before": column.cell(before),
+                "after": column.cell(after),
+                "change": change,
+            }
+
+    def _runner_rows(self) -> Iterator[Record]:
+        for change in self.changes():
+            sides = list(filter(None, (change["before"], change["after"])))
+            yield change | {column.key: " → ".join(dict.fromkeys(map(column.cell, sides))) for column in _RUNNERS}
+
+    def blocks(self) -> Iterator[Block]:
+        columns = [
+            Column("Measure", "measure"),
+            *(Column(key.title(), key, "s") for key in ("before", "after", "change")),
+        ]
+        title = f"Capacity and cost of {self.after.model.subject}, against {self.against}"
+        yield Table(title, columns, list(self._total_rows()))
+        if (lost := self.after.replay.jobs_not_run - self.before.replay.jobs_not_run) > 0:
+            yield f"{lost:,} more jobs do not run. They cost nothing and wait for ever, and no other figure has them."
+        rows = list(self._runner_rows())
+        figures = (column._replace(spec="s" if column.spec else "") for column in _RUNNERS)
+        columns = [Column("Runner", "runner"), Column("Status", "status"), *figures]
+        shown = f", the first {_MOST_RUNNERS_SHOWN} of {len(rows)}" * (len(rows) > _MOST_RUNNERS_SHOWN)
+        yield (
+            Table(f"Runners that differ{shown}", columns, rows[:_MOST_RUNNERS_SHOWN]) if rows else "No runner differs."
+        )
+        yield self.after.replay.premise
+        yield from self.after.model.notes
+        types = [name for each in (self.before, self.after) for name in each.cost.instance_types]
+        pools = [pool["instance_type"] for each in (self.before, self.after) for pool in each.replay.pools]
+        yield self.after.cost.prices.note(types + pools)

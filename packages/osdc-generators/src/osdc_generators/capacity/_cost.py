@@ -1,0 +1,118 @@
+"""What an hour of each runner costs, and what a cluster costs with no job running."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+
+from ._model import FixedNodes, FleetModel, PodType, RunnerType
+from ._packer import pack
+from ._prices import HOURS_PER_MONTH, Prices
+from ._usage import known
+from ._views import Block, Column, Record, Result, Table
+
+
+@dataclass(frozen=True)
+class RunnerCost:
+    """Dollars for one job-hour on full nodes, its agent included. They are None if a type has no price."""
+
+    runner: str
+    instance_type: str
+    pods_per_node: int
+    max_runners: int | None
+    usd_per_hour: float | None
+    used_usd_per_hour: float | None
+    wasted_usd_per_hour: float | None
+
+
+@dataclass(frozen=True)
+class StandingCost:
+    purpose: str
+    instance_type: str
+    nodes: int
+    usd_per_hour: float | None
+    usd_per_month: float | None
+
+
+def hourly(pod: PodType, prices: Prices) -> float:
+    """One pod's part of a node that is full of them."""
+    return prices.of(pod.pools[0].instance.name) / pod.per_node
+
+
+def _runner_cost(model: FleetModel, runner: RunnerType, prices: Prices) -> RunnerCost:
+    pods = [runner.job, model.agent] if model.agent else [runner.job]
+    whole = sum(hourly(pod, prices) for pod in pods)
+    used = sum(prices.of(pod.pools[0].instance.name) * pod.pools[0].share(pod.request) for pod in pods)
+    dollars = map(known, (whole, used, max(whole - used, 0)))
+    return RunnerCost(runner.name, runner.job.pools[0].instance.name, runner.job.per_node, runner.max_runners, *dollars)
+
+
+def _warm_nodes(model: FleetModel) -> Iterator[FixedNodes]:
+    pods = []
+    for runner in model.runners:
+        if not runner.obstacle:
+            pairs = min(runner.warm, runner.max_runners or runner.warm)
+            pods += [runner.job, model.agent] * pairs if model.agent else [runner.job] * pairs
+    for pool, count in Counter(machine.pool for machine in pack(pods)).items():
+        yield FixedNodes(f"warm pool {pool.name}", pool.instance.name, count)
+
+
+_RUNNERS = (
+    Column("Runner", "runner"),
+    Column("Instance", "instance_type"),
+    Column("Per node", "pods_per_node", "d"),
+    Column("$/hour", "usd_per_hour", ",.3f"),
+    Column("Used", "used_usd_per_hour", ",.3f"),
+    Column("Wasted", "wasted_usd_per_hour", ",.3f"),
+)
+_STANDING = (
+    Column("Purpose", "purpose"),
+    Column("Instance", "instance_type"),
+    Column("Nodes", "nodes", "d"),
+    Column("$/hour", "usd_per_hour", ",.2f"),
+    Column("$/month", "usd_per_month", ",.0f"),
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Cost(Result):
+    prices: Prices
+    runners: Sequence[RunnerCost]
+    standing: Sequence[StandingCost]
+    instance_types: Sequence[str]
+
+    @property
+    def standing_usd_per_month(self) -> float | None:
+        return known(HOURS_PER_MONTH * sum(each.nodes * self.prices.of(each.instance_type) for each in self.standing))
+
+    def records(self) -> list[Record]:
+        return [asdict(runner) for runner in self.runners]
+
+    def _fields(self) -> Record:
+        return {
+            "prices": self.prices.source,
+            "runners": self.records(),
+            "standing": [asdict(each) for each in self.standing],
+            "standing_usd_per_month": self.standing_usd_per_month,
+        }
+
+    def blocks(self) -> Iterator[Block]:
+        yield Table("Cost of a runner-hour on full nodes", _RUNNERS, self.records())
+        if standing := [asdict(each) for each in self.standing]:
+            month = self.standing_usd_per_month
+            hour = month and month / HOURS_PER_MONTH
+            total = StandingCost("total", "", sum(each.nodes for each in self.standing), hour, month)
+            yield Table("Standing cost, with no job running", _STANDING, [*standing, asdict(total)])
+        yield self.prices.note(self.instance_types)
+
+
+def estimate_cost(model: FleetModel, prices: Prices | None = None) -> Cost:
+    """Instances alone: no volumes, traffic, NAT or EKS fee. A month has 730 hours."""
+    prices = prices or Prices.load()
+    placed = [runner for runner in model.runners if runner.job.pools]
+    standing = []
+    for purpose, instance_type, nodes in (*model.fixed, *_warm_nodes(model)):
+        usd = nodes * prices.of(instance_type)
+        standing.append(StandingCost(purpose, instance_type, nodes, known(usd), known(usd * HOURS_PER_MONTH)))
+    pods = [runner.job for runner in placed] + ([model.agent] if model.agent else [])
+    types = [pod.pools[0].instance.name for pod in pods] + [each.instance_type for each in standing]
+    return Cost(prices, [_runner_cost(model, runner, prices) for runner in placed], standing, types)

@@ -1,0 +1,263 @@
+"""The replay's clockwork: jobs claim room, nodes boot, jobs end, and empty nodes go."""
+
+import math
+import random
+from array import array
+from collections import OrderedDict, defaultdict, deque
+from collections.abc import Callable, Sequence
+from heapq import heappop, heappush
+from itertools import count
+from typing import Any, NamedTuple, cast
+
+from .._resources import Resources
+from ._assumptions import Assumptions
+from ._jobs import Jobs, Progress
+from ._model import FleetModel, NodeType, PodType, RunnerType
+from ._packer import Machine, Packer
+
+_REPORT_EVERY = 10_000
+
+
+class Stay(NamedTuple):
+    """One pod's time on one node, boot included. `job` is its place among the jobs, or None for a placeholder."""
+
+    runner: str
+    job: int | None
+    node: int
+    pool: NodeType
+    request: Resources
+    start: float
+    end: float
+
+
+class Account:
+    """One runner's jobs, and what they have waited and used."""
+
+    def __init__(self, runner: RunnerType) -> None:
+        self.runner = runner
+        self.cap = math.inf if runner.max_runners is None else runner.max_runners
+        self.burst = runner.max_burst or math.inf
+        self.queue: deque[int] = deque()
+        self.warm: deque[_Claim] = deque()
+        self.admitted = self.without_room = 0
+        self.waits = array("d")
+        self.busy_seconds: dict[tuple[NodeType, PodType], float] = defaultdict(float)
+        self.node_seconds: dict[NodeType, float] = defaultdict(float)
+
+
+class _Claim:
+    """The pods of one job, or the placeholders that a job will take over."""
+
+    __slots__ = ("account", "job", "pods", "unbound")
+
+    def __init__(self, account: Account, job: int | None, pods: int) -> None:
+        self.account, self.job, self.unbound = account, job, pods
+        self.pods: list[_Pod] = []
+
+
+class _Pod:
+    __slots__ = ("claim", "kind", "node", "since")
+
+    def __init__(self, claim: _Claim, kind: PodType, node: "_Node", since: float) -> None:
+        self.claim, self.kind, self.node, self.since = claim, kind, node, since
+
+
+class _Node(Machine):
+    __slots__ = ("expected", "expires", "held_seconds", "launched", "launcher", "pods")
+
+    def __init__(self, number: int, pool: NodeType, launcher: Account, launched: float, *, booting: bool) -> None:
+        super().__init__(number, pool, booting=booting)
+        self.launcher, self.launched, self.expires, self.pods = launcher, launched, math.inf, 0
+        self.expected: dict[_Pod, None] = {}
+        self.held_seconds: dict[tuple[Account, PodType], float] = defaultdict(float)
+
+
+class Engine:
+    """Runs once, and leaves its results in `accounts` and in four arrays of times."""
+
+    def __init__(
+        self, model: FleetModel, jobs: Jobs, assumptions: Assumptions, on_stay: Callable[[Stay], object] | None
+    ) -> None:
+        self._model, self._jobs, self._assumed, self._on_stay = model, jobs, assumptions, on_stay
+        self.accounts = {runner: Account(runner) for runner in model.runners if not runner.obstacle}
+        kinds = [runner.job for runner in self.accounts] + ([model.agent] if model.agent else [])
+        self._packer = Packer(kinds, spread=assumptions.packing == "spread")
+        self._pending: dict[PodType, OrderedDict[_Pod, None]] = {kind: OrderedDict() for kind in kinds}
+        self._events: list[tuple[float, int, Callable[[Any], None], object]] = []
+        self._sequence = count()
+        self._dice = random.Random(assumptions.seed)
+        self._nodes: dict[_Node, None] = {}
+        self._unblocked: list[Account] = []
+        self._now = self._last_change = 0.0
+        self._has_begun = False
+        self.arrivals, self.starts, self.launches, self.removals = (array("d") for _ in range(4))
+
+    def run(self, runners: Sequence[RunnerType | None], progress: Progress | None) -> None:
+        """`runners` has the runner of each of the jobs' labels, or None for jobs to pass over."""
+        accounts = [runner and self.accounts[runner] for runner in runners]
+        # The warm pools are up before the first job.
+        for each in self.accounts.values():
+            self._dispatch(each)
+        self._has_begun = True
+        for job, (label, arrival) in enumerate(zip(self._jobs.label_indexes, self._jobs.arrivals, strict=True)):
+            if progress and job % _REPORT_EVERY == 0:
+                progress(job / len(self._jobs))
+            if account := accounts[label]:
+                self._advance(arrival)
+                self._now = arrival
+                self.arrivals.append(arrival)
+                account.queue.append(job)
+                self._dispatch(account)
+        self._advance(math.inf)
+        self._close()
+
+    def _at(self, moment: float, action: Callable[[Any], None], subject: object) -> None:
+        heappush(self._events, (moment, next(self._sequence), action, subject))
+
+    def _advance(self, until: float) -> None:
+        events, unblocked = self._events, self._unblocked
+        while events and events[0][0] <= until:
+            self._now, _, action, subject = heappop(events)
+            action(subject)
+            while unblocked:
+                self._dispatch(unblocked.pop())
+
+    def _dispatch(self, account: Account) -> None:
+        """Admit the queued jobs that the caps allow, then refill the warm pool."""
+        queue, warm = account.queue, account.warm
+        while queue and account.admitted < account.cap and (warm or account.without_room < account.burst):
+            account.admitted += 1
+            account.without_room += 1
+            if warm:
+                claim = warm.popleft()
+                claim.job = queue.popleft()
+                if not claim.unbound:
+                    self._start(claim, claim.job)
+            else:
+                self._claim(account, queue.popleft())
+        while len(warm) < account.runner.warm and len(warm) < min(
+            account.cap - account.admitted, account.burst - account.without_room
+        ):
+            warm.append(self._claim(account, None))
+
+    def _claim(self, account: Account, job: int | None) -> _Claim:
+        agent = self._model.agent
+        claim = _Claim(account, job, 2 if agent else 1)
+        if agent:
+            self._place(claim, agent)
+        if not agent or self._model.reserves_ahead:
+            self._place(claim, account.runner.job)
+        return claim
+
+    def _place(self, claim: _Claim, kind: PodType) -> None:
+        node = cast("_Node | None", self._packer.best(kind)) or self._launch(kind, claim.account)
+        pod = _Pod(claim, kind, node, self._now)
+        claim.pods.append(pod)
+        self._packer.add(node, kind)
+        node.pods += 1
+        if node.booting:
+            node.expected[pod] = self._pending[kind][pod] = None
+        else:
+            self._bind(pod)
+
+    def _bind(self, pod: _Pod) -> None:
+        claim = pod.claim
+        claim.unbound -= 1
+        if claim.unbound:
+            if not self._model.reserves_ahead:
+                self._place(claim, claim.account.runner.job)
+        elif claim.job is not None:
+            self._start(claim, claim.job)
+
+    def _start(self, claim: _Claim, job: int) -> None:
+        account, start = claim.account, self._now + self._assumed.start_seconds
+        account.without_room -= 1
+        account.waits.append(start - self._jobs.arrivals[job])
+        self.starts.append(start)
+        self._at(start + self._jobs.durations[job], self._finish, claim)
+
+    def _finish(self, claim: _Claim) -> None:
+        assert claim.job is not None
+        account, duration = claim.account, self._jobs.durations[claim.job]
+        for pod in claim.pods:
+            account.busy_seconds[pod.node.pool, pod.kind] += duration
+            self._leave(pod)
+            self._offer(pod.node)
+        # Pods and their claim refer to each other; a million such rings would wait for the collector.
+        claim.pods.clear()
+        account.admitted -= 1
+        self._last_change = self._now
+        self._dispatch(account)
+
+    def _leave(self, pod: _Pod) -> None:
+        node, claim = pod.node, pod.claim
+        self._packer.remove(node, pod.kind)
+        node.pods -= 1
+        node.held_seconds[claim.account, pod.kind] += self._now - pod.since
+        if self._on_stay:
+            name = claim.account.runner.name
+            self._on_stay(Stay(name, claim.job, node.number, node.pool, pod.kind.request, pod.since, self._now))
+
+    def _offer(self, node: _Node) -> None:
+        """Give a ready node's room to the pods that have waited longest for a booting one, as the scheduler does."""
+        while oldest := [next(iter(pods)) for kind in node.fill.fits if (pods := self._pending[kind])]:
+            pod = min(oldest, key=lambda each: each.since)
+            del self._pending[pod.kind][pod], pod.node.expected[pod]
+            self._leave(pod)
+            pod.node, pod.since = node, self._now
+            self._packer.add(node, pod.kind)
+            node.pods += 1
+            self._bind(pod)
+            self._unblocked.append(pod.claim.account)
+        if not node.pods:
+            delay = self._assumed.consolidate_seconds
+            node.expires = self._now + (node.pool.consolidate_after if delay is None else delay)
+            if node.expires < math.inf:
+                self._at(node.expires, self._expire, node)
+
+    def _launch(self, kind: PodType, account: Account) -> _Node:
+        available = (pool for pool in kind.pools if self._dice.random() >= self._assumed.shortage)
+        pool = next(available, kind.pools[-1])
+        boot = self._assumed.metal_boot_seconds if pool.boots_slowly else self._assumed.boot_seconds
+        node = _Node(len(self.launches), pool, account, self._now, booting=self._has_begun and boot > 0)
+        self.launches.append(self._now)
+        self._nodes[node] = None
+        self._packer.open(node)
+        if node.booting:
+            self._at(self._now + boot, self._boot, node)
+        return node
+
+    def _boot(self, node: _Node) -> None:
+        self._packer.booted(node)
+        self._last_change = self._now
+        for pod in node.expected:
+            del self._pending[pod.kind][pod]
+            self._bind(pod)
+            self._unblocked.append(pod.claim.account)
+        node.expected.clear()
+        self._offer(node)
+
+    def _expire(self, node: _Node) -> None:
+        if not node.pods and node.expires == self._now:
+            self._remove(node)
+
+    def _remove(self, node: _Node) -> None:
+        """Runners pay for a node's whole life, in proportion to what they held of it."""
+        self._packer.close(node)
+        del self._nodes[node]
+        node.expires = math.inf
+        self.removals.append(self._now)
+        held = [(key[0], seconds * node.pool.share(key[1].request)) for key, seconds in node.held_seconds.items()]
+        total = sum(amount for _, amount in held)
+        for account, amount in held if total else [(node.launcher, 1.0)]:
+            account.node_seconds[node.pool] += (self._now - node.launched) * amount / (total or 1)
+
+    def _close(self) -> None:
+        """Nodes that would stay for ever are paid for until the period, or else the last job, ends."""
+        self._now = max(self._jobs.span, self._last_change)
+        for account in self.accounts.values():
+            for claim in account.warm:
+                for pod in claim.pods:
+                    self._leave(pod)
+        for node in list(self._nodes):
+            self._remove(node)

@@ -1,0 +1,177 @@
+"""Reading an export of GitHub's workflow jobs, as CSV or JSON."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from io import StringIO
+from itertools import chain
+from pathlib import Path
+from typing import Any, TextIO
+
+from ._jobs import DAY, Jobs, Progress
+from ._sheets import Sheet, column_name, mistake, opened
+from ._times import DateOrder, parse_time
+
+_COLUMNS = {
+    "labels": ("label", "runs_on"),
+    "created_at": ("queued_at",),
+    "started_at": (),
+    "completed_at": (),
+    "duration_seconds": (),
+    "conclusion": (),
+    "runner_name": (),
+    "id": ("job_id",),
+}
+_FIELDS = {alias: name for name, others in _COLUMNS.items() for alias in (name, *others)}
+_NOTHING = frozenset(("", "null", "NULL", "None", "nan", "NaN", "NaT", "NA", "N/A", "n/a", "\\N", "-"))
+# GitHub ends a job on a self-hosted runner after five days; this leaves a wide margin.
+_LONGEST_JOB = 35 * DAY
+_CHUNK, _LARGEST_VALUE = 2**20, 2**26
+# Between two objects: white space, or the punctuation of the array around them.
+_BETWEEN = re.compile(r"[\s,\[\]\ufeff]*")
+
+_Row = Mapping[str, str]
+_Job = tuple[str, float, float]
+_Rows = Iterator[tuple[int, _Row]]
+
+
+class _LeftOut(Exception):
+    """A row that is in order, but held no runner."""
+
+
+def _json_values(file: Path, text: str, stream: TextIO) -> Iterator[tuple[int, Any]]:
+    """Each value and its first line, whether they come one to a line, indented, run together or in an array."""
+    decode = json.JSONDecoder().raw_decode
+    start, line = 0, 1
+    while True:
+        gap = _BETWEEN.match(text, start)
+        assert gap
+        try:
+            value, end = decode(text, gap.end())
+        except json.JSONDecodeError as error:
+            if len(text) - start < _LARGEST_VALUE and (more := stream.read(max(_CHUNK, len(text) - start))):
+                text, start = text[start:] + more, 0
+                continue
+            if gap.end() == len(text):
+                return
+            hint = "Expected job objects, each under 64 MiB. Was the export cut short?"
+            raise mistake(file, line + text.count("\n", start, error.pos), f"not JSON: {error.msg}", hint) from None
+        except (RecursionError, ValueError):
+            raise mistake(file, line, "this value is too deep or too long for a job") from None
+        yield line + text.count("\n", start, gap.end()), value
+        line += text.count("\n", start, end)
+        start = end
+
+
+@lru_cache(maxsize=1024)
+def _field(key: str) -> str | None:
+    return _FIELDS.get(column_name(key))
+
+
+def _json_rows(file: Path, top: str, stream: TextIO) -> _Rows:
+    for line, value in _json_values(file, top, stream):
+        # A page of the REST API, a webhook's payload, or the job itself.
+        jobs = value.get("jobs", [value.get("workflow_job", value)]) if isinstance(value, dict) else [value]
+        for job in jobs if isinstance(jobs, list) else [jobs]:
+            if not isinstance(job, dict):
+                raise mistake(file, line, f"expected a job object, not {job!r:.40}")
+            row = {name: str(item).strip() for key, item in job.items() if (name := _field(key))}
+            if "labels" not in row or "created_at" not in row:
+                message = f"this job has no '{'created_at' if 'labels' in row else 'labels'}'"
+                raise mistake(file, line, message, "Export with `gh api`; `gh run view --json jobs` leaves it out.")
+            yield line, row
+
+
+@lru_cache(maxsize=4096)
+def _labels(cell: str) -> str:
+    """`["a", "b"]`, `{a,b}` and `a; b` are all `a,b`."""
+    return ",".join(filter(None, (label.strip("[]{}'\" \t\r\n") for label in re.split("[,;|]", cell))))
+
+
+def _time(row: _Row, column: str, order: DateOrder | None) -> float:
+    try:
+        return parse_time(row[column], order)
+    except ValueError as error:
+        raise ValueError(f"{column} is {row[column]!r:.60}: {error}") from None
+
+
+def _job(row: _Row, order: DateOrder | None, number: Callable[[str, str], float]) -> _Job:
+    conclusion = row.get("conclusion", "").lower()
+    # GitHub fills in started_at even for a job that was cancelled in the queue.
+    if conclusion == "skipped" or (conclusion == "cancelled" and row.get("runner_name", "some") in _NOTHING):
+        raise _LeftOut("never ran")
+    created = _time(row, "created_at", order)
+    if row.get("duration_seconds", "") not in _NOTHING:
+        duration = number("duration_seconds", row["duration_seconds"])
+    elif row.get("started_at", "") in _NOTHING or row.get("completed_at", "") in _NOTHING:
+        raise _LeftOut("not finished")
+    else:
+        completed = _time(row, "completed_at", order)
+        duration = completed - _time(row, "started_at", order)
+        if duration < 0:
+            raise _LeftOut("never ran")
+        if completed < created:
+            # A re-run lists the jobs that it did not repeat again, with their old times.
+            raise _LeftOut("carried over from an earlier attempt")
+    if not 0 <= duration <= _LONGEST_JOB:
+        raise ValueError(f"this job ran for {duration / DAY:,.0f} days, which GitHub does not allow")
+    if row["labels"] in _NOTHING or not (labels := _labels(row["labels"])):
+        raise _LeftOut("without a label")
+    return labels, created, duration
+
+
+def _jobs(file: Path, stream: TextIO, order: DateOrder | None, left_out: Counter[str]) -> Iterator[_Job]:
+    # The first lines are kept, since a pipe cannot be rewound.
+    top = stream.read(4096)
+    number: Callable[[str, str], float]
+    if top.lstrip().startswith(("{", "[")) or file.suffix.lower() in (".json", ".jsonl"):
+        rows, number = _json_rows(file, top, stream), lambda _, text: float(text)
+    else:
+        sheet = Sheet(
+            file, chain(StringIO(top + stream.readline(), newline=""), stream), _COLUMNS, ("labels", "created_at")
+        )
+        rows, number = ((sheet.line, row) for row in sheet), sheet.number
+        if "duration_seconds" not in sheet.columns and not {"started_at", "completed_at"} <= sheet.columns.keys():
+            raise mistake(file, sheet.line, "the header needs started_at and completed_at, or duration_seconds")
+    seen: set[int] = set()
+    for line, row in rows:
+        try:
+            job = _job(row, order, number)
+        except _LeftOut as reason:
+            left_out[str(reason)] += 1
+            continue
+        except ValueError as error:
+            raise mistake(file, line, str(error)) from None
+        # Pages overlap while runs are added. A spreadsheet rounds long ids to 4.1E+10, and those tell nothing.
+        if row.get("id", "").isdecimal():
+            if (identity := hash((row["id"], job))) in seen:
+                left_out["listed twice"] += 1
+                continue
+            seen.add(identity)
+        yield job
+
+
+def _reporting(jobs: Iterable[_Job], stream: TextIO, size: int, progress: Progress) -> Iterator[_Job]:
+    for index, job in enumerate(jobs):
+        if index % 10_000 == 0:
+            progress(stream.buffer.tell() / size)
+        yield job
+
+
+def read_jobs(file: str | Path, *, dates: DateOrder | None = None, progress: Progress | None = None) -> Jobs:
+    """The jobs that ran. `dates` settles how 01/02/2026 is read. Raises ConfigError, naming the line."""
+    file = Path(file)
+    left_out: Counter[str] = Counter()
+    with opened(file) as stream:
+        rows = _jobs(file, stream, dates, left_out)
+        if progress and (size := file.stat().st_size) and stream.seekable():
+            rows = _reporting(rows, stream, size, progress)
+        jobs = Jobs.of(rows, source=file.name)
+    if not jobs:
+        reasons = "".join(f"; {count:,} {reason}" for reason, count in left_out.items())
+        hint = "A job needs labels, created_at, and either started_at and completed_at or duration_seconds."
+        raise mistake(file, None, f"no job here ran to its end{reasons}", hint)
+    return replace(jobs, left_out=dict(left_out))

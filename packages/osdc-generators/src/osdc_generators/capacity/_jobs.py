@@ -1,0 +1,69 @@
+"""Jobs to replay, held in columns so that a million take 20 MB."""
+
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+from osdc_config import OsdcError
+
+MAX_JOBS = 5_000_000
+HOUR, DAY = 3600, 86_400
+Progress = Callable[[float], object]
+"""Hears the share of the work that is done, from 0 to 1."""
+
+
+class Job(NamedTuple):
+    """`label` is what `runs-on` says, with commas between several. Times are in seconds."""
+
+    label: str
+    arrival: float
+    duration: float
+
+
+@dataclass(frozen=True, repr=False)
+class Jobs:
+    """In order of arrival. `span` is the period that they cover, in seconds; `left_out` counts rows by reason."""
+
+    labels: Sequence[str]
+    label_indexes: Sequence[int]
+    arrivals: Sequence[float]
+    durations: Sequence[float]
+    span: float
+    source: str
+    left_out: Mapping[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, jobs: Iterable[tuple[str, float, float]], *, source: str = "jobs built in code", span: float = 0
+    ) -> Self:
+        """From `Job`s in any order. Without a `span` from time 0, it runs from the first arrival to the last end."""
+        labels: dict[str, int] = {}
+        indexes, arrivals, durations = array("I"), array("d"), array("d")
+        for label, arrival, duration in jobs:
+            if not (abs(arrival) < 1e12 and 0 <= duration < 1e12):
+                raise OsdcError(f"a job of {label!r} arrives at {arrival} and takes {duration} seconds")
+            if len(arrivals) == MAX_JOBS:
+                raise OsdcError(f"{source}: more than {MAX_JOBS:,} jobs. Replay a shorter period.")
+            indexes.append(labels.setdefault(label, len(labels)))
+            arrivals.append(arrival)
+            durations.append(duration)
+        order = sorted(range(len(arrivals)), key=arrivals.__getitem__)
+        first = 0 if span else min(arrivals, default=0.0)
+        return cls(
+            labels=list(labels),
+            label_indexes=array("I", map(indexes.__getitem__, order)),
+            arrivals=array("d", (arrivals[index] - first for index in order)),
+            durations=array("d", map(durations.__getitem__, order)),
+            span=span or max(map(float.__add__, arrivals, durations), default=0.0) - first,
+            source=source,
+        )
+
+    def __len__(self) -> int:
+        return len(self.arrivals)
+
+    def __iter__(self) -> Iterator[Job]:
+        return map(Job, map(self.labels.__getitem__, self.label_indexes), self.arrivals, self.durations)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} jobs: {self.source}>"

@@ -1,0 +1,210 @@
+"""From configuration to a FleetModel, by the node arithmetic of `check`."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from osdc_config import (
+    RUNNERS,
+    Cluster,
+    ConfigError,
+    Finding,
+    LegacyNodepool,
+    Module,
+    Pool,
+    Runner,
+    Workspace,
+    raise_for_errors,
+)
+
+from .._blueprint import Blueprint
+from .._buildkit_sizing import Builders
+from .._definitions import Definitions
+from .._effective import EffectiveRunner
+from .._instances import InstanceFacts, InstanceType
+from .._job_pod import job_pod
+from .._live import Manifest, Offline
+from .._nodepools import consolidate_after
+from .._nodes import Daemon, Node, daemons_of, node_of
+from .._render import Component, Rendering
+from .._resources import Resources, job_request, pod_request, pods_per_node
+from .._runner_pod import runner_pod
+from .._steps import Step
+from ._model import FixedNodes, FleetModel, NodeType, PodType, RunnerType
+
+Expand = Callable[[Module, Sequence[Step]], Sequence[Step]]
+_AMPLE_DISK_GIB = 65_536
+
+
+def _seconds(duration: str) -> float:
+    parts = re.findall(r"(\d+)([smh])", duration)
+    return sum(int(count) * 60 ** "smh".index(unit) for count, unit in parts) if parts else math.inf
+
+
+def node_type(node: Node, name: str, consolidate_after: float = 0) -> NodeType:
+    """Karpenter launches by its estimate of a node's memory, but the scheduler fills the real node."""
+    instance, usable = node.instance, node.usable
+    if instance.measured_mib:
+        real = instance.measured_mib - instance.reserved.memory_mib - node.overhead.memory_mib
+        usable = usable._replace(memory_mib=real)
+    return NodeType(name, instance, usable, consolidate_after, node.pool.options.baremetal, node)
+
+
+def pod_type(request: Resources, pools: Iterable[NodeType]) -> PodType:
+    """The pod with those of the pools that Karpenter would launch for it, and that then hold it."""
+    launched = (pool for pool in pools if pods_per_node((pool.node or pool).usable, request))
+    return PodType(request, [pool for pool in launched if pods_per_node(pool.usable, request)])
+
+
+def _accepting(pools: Iterable[NodeType], pod: Manifest) -> Iterator[NodeType]:
+    return (pool for pool in pools if pool.node and pool.node.accepts(pod["spec"]))
+
+
+def _fixed_nodes(blueprint: Blueprint) -> Iterator[FixedNodes]:
+    cluster, settings = blueprint.cluster, blueprint.cluster.buildkit
+    yield FixedNodes("base nodes", cluster.base.base_node_instance_type, cluster.base.base_node_count)
+    if any("buildkit" in module.lineage for module in blueprint.graph.modules):
+        for arch in ("amd64", "arm64"):
+            instance, pods = next(iter(Builders.size(cluster, arch, blueprint.instances).pods_per_node.items()))
+            scaling = settings.autoscaling
+            if least := scaling.range(arch).minimum if scaling.enabled else settings.replicas(arch):
+                yield FixedNodes(f"minimum {arch} builders ({least})", instance.name, math.ceil(least / pods))
+
+
+def _runner_type(blueprint: Blueprint, module: str, runner: Runner, pools: Sequence[NodeType]) -> RunnerType:
+    cluster = blueprint.cluster
+    excluded = blueprint.definitions.excludes(runner.fleet, cluster.region)
+    effective = EffectiveRunner.of(cluster, runner, module=module, peers=(), excluded=excluded)
+    return RunnerType(
+        runner.name,
+        pod_type(job_request(runner), _accepting(pools, job_pod(effective))),
+        max_runners=effective.max_runners,
+        # Stock ARC has no placeholders.
+        warm=effective.proactive_capacity if cluster.arc.is_fork else 0,
+        max_burst=(runner.max_burst_capacity or None) if cluster.arc.is_fork else None,
+        problem=f"its fleet excludes {cluster.region}" if excluded else "it fits no pool",
+        definition=runner,
+    )
+
+
+def _packs_tightly(cluster: Cluster) -> bool:
+    compacts = cluster.node_compactor.enabled and not cluster.node_compactor.dry_run
+    return compacts or cluster.arc_runners.scheduler_name in cluster.modules
+
+
+def model_cluster(rendering: Rendering) -> FleetModel:
+    """One cluster: its fleets, weights, region, caps, runner agents and DaemonSets."""
+    blueprint, cluster = rendering.blueprint, rendering.blueprint.cluster
+    # Karpenter breaks a tie of weights by name, the last first.
+    nodes = sorted(rendering.nodes, key=lambda node: (node.pool.weight or 0, node.pool.name), reverse=True)
+    pools = [node_type(node, node.pool.name, _seconds(consolidate_after(cluster, node.pool))) for node in nodes]
+    defined = blueprint.definitions.runners.items()
+    runners = [_runner_type(blueprint, module, runner, pools) for module, listed in defined for runner in listed]
+    agent = runner_pod(cluster, "", "")
+    used = {pool.node.pool.options.capacity_type for each in runners for pool in each.job.pools if pool.node}
+    notes = []
+    if "reserved" in used:
+        notes.append("Reserved pools count by the hours that they run; AWS also bills a reservation while it is idle.")
+    if "spot" in used:
+        notes.append("Spot pools count at their type's price, and are never interrupted.")
+    return FleetModel(
+        runners,
+        agent=pod_type(pod_request(agent["spec"]), _accepting(pools, agent)) if runners else None,
+        fixed=list(_fixed_nodes(blueprint)),
+        cluster_id=cluster.id,
+        region=cluster.region,
+        prefixes=[cluster.arc_runners.runner_name_prefix],
+        reserves_ahead=cluster.arc.is_fork,
+        packs_tightly=_packs_tightly(cluster),
+        daemons=list(daemons_of(rendering.components)),
+        instances=blueprint.instances,
+        fleet_names=list(blueprint.definitions.pools_by_fleet),
+        notes=notes,
+    )
+
+
+def _sound_clusters(workspace: Workspace) -> dict[str, Blueprint]:
+    blueprints, errors = {}, list[Finding]()
+    for cluster_id in workspace.cluster_ids:
+        try:
+            blueprints[cluster_id] = Blueprint(workspace, cluster_id)
+        except ConfigError as error:
+            errors += error.findings
+    if errors and not blueprints:
+        raise ConfigError(*errors)
+    return blueprints
+
+
+def _enabled_components(blueprints: Iterable[Blueprint], expand: Expand | None) -> Iterator[Component]:
+    """Each component as the first cluster that has it renders it."""
+    seen = set()
+    for blueprint in blueprints:
+        for module in blueprint.graph.modules:
+            if module.name not in seen:
+                seen.add(module.name)
+                # Our own NodePools and scale sets are the slowest to render, and hold no DaemonSet.
+                is_ours = not any(each.layer.name == "consumer" and each.has_phase() for each in module.folders)
+                steps = [] if module.family and is_ours else blueprint.steps(module, Offline())
+                yield Component(module, expand(module, steps) if expand else steps)
+
+
+def _all_definitions(workspace: Workspace) -> Definitions:
+    catalog = workspace.catalog
+    modules = []
+    for name in catalog.names():
+        try:
+            modules.append(catalog.get(name))
+        except ConfigError:
+            if name.startswith(RUNNERS):
+                raise
+    # Of two runners with one name, the consumer's counts.
+    modules.sort(key=lambda module: module.folders[0].layer.name != "consumer")
+    definitions = Definitions.load(modules)
+    raise_for_errors(definitions.findings)
+    return definitions
+
+
+def _typical_node(instance: InstanceType, pools: Iterable[Pool], region: str, daemons: Sequence[Daemon]) -> Node:
+    """Of the pools of this type, the one with the most disk."""
+    own = [pool for pool in pools if pool.instance_type == instance.name and not pool.runner_class]
+    if not own:
+        gpu = bool(instance.gpus)
+        own = LegacyNodepool(name="any", instance_type=instance.name, gpu=gpu, node_disk_size=_AMPLE_DISK_GIB).pools()
+    return node_of(max(own, key=lambda pool: (pool.options.has_nvme, pool.disk_gib)), instance, region, daemons)
+
+
+def model_definitions(
+    workspace: Workspace, *, usable: Callable[[InstanceType], Resources] | None = None, expand: Expand | None = None
+) -> FleetModel:
+    """The runners of every module, each on its `instance_type`, under the DaemonSets that any cluster enables.
+
+    `usable` replaces the node arithmetic with figures of your own. `expand` turns a component's kustomizations into
+    objects, without which their DaemonSets are not seen. Raises ConfigError.
+    """
+    blueprints = _sound_clusters(workspace)
+    clusters = [blueprint.cluster for blueprint in blueprints.values()]
+    daemons = list({each.name: each for each in daemons_of(_enabled_components(blueprints.values(), expand))}.values())
+    definitions, instances = _all_definitions(workspace), InstanceFacts.load(workspace.root)
+    pools = [pool for listed in definitions.pools_by_fleet.values() for pool in listed]
+    region = clusters[0].region if clusters else None
+    types: dict[str, NodeType] = {}
+    runners: dict[str, RunnerType] = {}
+    for runner in (runner for listed in definitions.runners.values() for runner in listed):
+        name = runner.instance_type
+        if name not in types and (instance := instances.get(name)):
+            if usable:
+                types[name] = NodeType(name, instance, usable(instance))
+            else:
+                types[name] = node_type(_typical_node(instance, pools, region or "", daemons), name)
+        job = pod_type(job_request(runner), [types[name]] if name in types else [])
+        problem = f"it does not fit a {name}" if name in types else f"the type {name} is unknown"
+        runners.setdefault(runner.name, RunnerType(runner.name, job, problem=problem, definition=runner))
+    broken = ", ".join(each for each in workspace.cluster_ids if each not in blueprints)
+    return FleetModel(
+        list(runners.values()),
+        region=region,
+        prefixes=[cluster.arc_runners.runner_name_prefix for cluster in clusters],
+        daemons=daemons,
+        instances=instances,
+        notes=[f"DaemonSets are not counted from clusters that have errors: {broken}."] if broken else [],
+    )

@@ -1,0 +1,42 @@
+"""A study as one HTML file that loads nothing else."""
+
+from .._templates import render_template
+from ._charts import charts
+from ._comparison import Comparison
+from ._study import Study
+from ._views import as_html
+
+
+def _figure(amount: float | None, form: str) -> str:
+    return "-" if amount is None else form.format(amount)
+
+
+def html_report(result: Study | Comparison) -> str:
+    """For a comparison, its tables come before the later study. Raises OsdcError without the `plots` extra."""
+    study = result.after if isinstance(result, Comparison) else result
+    total = study.replay.total
+    pictures = {
+        title: figure.to_html(
+            full_html=False, include_plotlyjs=index == 0, div_id=f"chart-{index}", config={"displayModeBar": False}
+        )
+        for index, (title, figure) in enumerate(charts(study).items())
+    }
+    headlines = {
+        "jobs run": f"{total.jobs:,}",
+        "jobs not run": f"{study.replay.jobs_not_run:,}",
+        "wait, p50": _figure(total.wait_p50_seconds, "{:,.0f} s"),
+        "wait, p95": _figure(total.wait_p95_seconds, "{:,.0f} s"),
+        "of node time used": _figure(total.utilization_percent, "{:.0f}%"),
+        "cost of the replay": _figure(total.usd, "${:,.0f}"),
+        "a month, in all": _figure(study.usd_per_month, "${:,.0f}"),
+    }
+    title, *blocks = study.blocks()
+    return render_template(
+        "capacity.html.j2",
+        title=title,
+        premise=study.replay.premise,
+        headlines=headlines,
+        comparison=as_html(result.blocks()) if result is not study else "",
+        pictures=pictures,
+        tables=as_html(block for block in blocks if block != study.replay.premise),
+    )

@@ -1,0 +1,103 @@
+"""What an hour of each instance type costs."""
+
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from ._sheets import FORMAT_LINE, Sheet, mistake, opened
+
+PRICES_FILE = "prices.csv"
+HOURS_PER_MONTH = 730
+_BUILT_IN = Path(__file__).parents[1] / "data" / PRICES_FILE
+_COLUMNS = {"instance_type": ("instance", "type"), "usd_per_hour": ("price",), "region": (), "date": ()}
+
+
+class Price(NamedTuple):
+    """An empty `region` stands for every region."""
+
+    instance_type: str
+    usd_per_hour: float
+    region: str = ""
+    date: str = ""
+
+
+def _read(file: Path) -> list[Price]:
+    prices: dict[tuple[str, str], Price] = {}
+    with opened(file) as stream:
+        sheet = Sheet(file, stream, _COLUMNS, ("instance_type", "usd_per_hour"))
+        for row in sheet:
+            name, region = row["instance_type"].lower(), row.get("region", "").lower()
+            if not re.fullmatch(r"[a-z0-9-]+\.[a-z0-9-]+", name):
+                raise mistake(file, sheet.line, f"{name!r:.60} is not an instance type such as m7i.8xlarge")
+            if not re.fullmatch(r"([a-z]+(-[a-z]+)+-\d+)?", region):
+                raise mistake(file, sheet.line, f"{region!r:.60} is not a region such as us-east-2")
+            usd = sheet.number("usd_per_hour", row["usd_per_hour"], small=True)
+            price = Price(name, usd, region, row.get("date", ""))
+            if prices.setdefault((name, region), price).usd_per_hour != usd:
+                raise mistake(file, sheet.line, f"{name} already has another price", "Keep one of the rows.")
+    if not prices:
+        raise mistake(file, None, "there are no prices below the header")
+    return list(prices.values())
+
+
+def _describe(prices: Iterable[Price]) -> str:
+    return ", ".join(sorted({" ".join(filter(None, (price.region, price.date))) for price in prices})).strip(", ")
+
+
+@dataclass(frozen=True)
+class Prices:
+    """US dollars an hour by instance type. `source` says whose prices they are, and of when."""
+
+    usd_per_hour: Mapping[str, float]
+    source: str = "prices given in code"
+
+    def of(self, instance_type: str) -> float:
+        """NaN if there is no price."""
+        return self.usd_per_hour.get(instance_type, math.nan)
+
+    def note(self, instance_types: Iterable[str]) -> str:
+        """The sentence that goes with any cost of these types."""
+        note = f"Prices: {self.source}. Instances only: volumes, traffic, NAT and the EKS fee are not counted."
+        if missing := ", ".join(sorted(set(instance_types) - self.usd_per_hour.keys())):
+            note += f" Costs that include {missing} are left blank; add a price to {PRICES_FILE}."
+        return note
+
+    @classmethod
+    def load(cls, file: str | Path | None = None, *, region: str | None = None) -> Self:
+        """The built-in list prices under those of `file`, of which rows for other regions are left out.
+
+        Without `region`, the file's first is taken. Raises ConfigError.
+        """
+        listed = _read(_BUILT_IN)
+        source = f"AWS on-demand Linux list prices ({_describe(listed)})"
+        if file:
+            rows = _read(Path(file))
+            region = region or next((price.region for price in rows if price.region), "")
+            own = [price for where in ("", region) for price in rows if price.region == where]
+            if not own:
+                hint = f"Run `osdc refresh-prices --region {region}`."
+                raise mistake(Path(file), None, f"no price here is for {region}", hint)
+            listed += own
+            source = f"{Path(file).name} ({_describe(own) or 'undated'}), else {source}"
+        return cls({price.instance_type: price.usd_per_hour for price in listed}, source)
+
+
+def prices_from_aws(products: Iterable[str], day: date) -> Iterator[Price]:
+    """From the `PriceList` of the Pricing API's GetProducts, which holds JSON texts."""
+    for product in map(json.loads, products):
+        attributes = product["product"]["attributes"]
+        for term in product["terms"].get("OnDemand", {}).values():
+            for dimension in term["priceDimensions"].values():
+                # A price of 0 marks a type that is not sold by the hour.
+                if "instanceType" in attributes and (usd := float(dimension["pricePerUnit"].get("USD", 0))):
+                    yield Price(attributes["instanceType"], usd, attributes["regionCode"], day.isoformat())
+
+
+def prices_to_csv(prices: Iterable[Price]) -> str:
+    rows = [Price._fields, *sorted(prices)]
+    return f"{FORMAT_LINE}\n" + "".join(",".join(map(str, row)) + "\n" for row in rows)

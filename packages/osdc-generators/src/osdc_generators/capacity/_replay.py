@@ -1,0 +1,196 @@
+"""A replay of jobs over time: how long they wait, and what their nodes cost."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import chain
+
+from ._assumptions import Assumptions
+from ._engine import Account, Engine, Stay
+from ._jobs import DAY, HOUR, Jobs, Progress
+from ._model import FleetModel, NodeType, RunnerType
+from ._prices import HOURS_PER_MONTH, Prices
+from ._timeline import Moment, timeline
+from ._usage import USE_COLUMNS, known, use_of
+from ._views import Block, Column, Record, Result, Table, percent
+
+_MOST_LABELS_SHOWN = 15
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """For one runner's jobs, or all. A wait runs from a job's creation to its start; dollars are None if unpriced."""
+
+    runner: str
+    jobs: int
+    wait_p50_seconds: float | None
+    wait_p95_seconds: float | None
+    wait_mean_seconds: float | None
+    node_hours: float
+    utilization_percent: float | None
+    usd: float | None
+    used_usd: float | None
+    wasted_usd: float | None
+
+
+def _outcome(name: str, accounts: Sequence[Account], prices: Prices) -> Outcome:
+    waits = sorted(chain.from_iterable(account.waits for account in accounts))
+    paid = [(pool, seconds / HOUR) for account in accounts for pool, seconds in account.node_seconds.items()]
+    busy = chain.from_iterable(account.busy_seconds.items() for account in accounts)
+    used = [(pool, seconds / HOUR * pool.share(kind.request)) for (pool, kind), seconds in busy]
+    usd, used_usd = (math.fsum(hours * prices.of(pool.instance.name) for pool, hours in each) for each in (paid, used))
+    node_hours = math.fsum(hours for _, hours in paid)
+    return Outcome(
+        runner=name,
+        jobs=len(waits),
+        wait_p50_seconds=waits[math.ceil(len(waits) * 50 / 100) - 1] if waits else None,
+        wait_p95_seconds=waits[math.ceil(len(waits) * 95 / 100) - 1] if waits else None,
+        wait_mean_seconds=math.fsum(waits) / len(waits) if waits else None,
+        node_hours=node_hours,
+        utilization_percent=percent(math.fsum(hours for _, hours in used), node_hours),
+        usd=known(usd),
+        used_usd=known(used_usd),
+        wasted_usd=known(max(usd - used_usd, 0)),
+    )
+
+
+def _pools(accounts: Sequence[Account], prices: Prices) -> tuple[list[Record], Record]:
+    hours: dict[NodeType, float] = defaultdict(float)
+    used: dict[NodeType, list[list[float]]] = defaultdict(list)
+    for account in accounts:
+        for pool, seconds in account.node_seconds.items():
+            hours[pool] += seconds / HOUR
+        for (pool, kind), seconds in account.busy_seconds.items():
+            used[pool].append([amount * seconds / HOUR for amount in kind.request])
+    records = [
+        {
+            "node_type": pool.name,
+            "instance_type": pool.instance.name,
+            "node_hours": hours[pool],
+            **use_of({pool: hours[pool]}, used[pool]),
+            "usd": known(hours[pool] * prices.of(pool.instance.name)),
+        }
+        for pool in sorted(hours, key=lambda pool: pool.name)
+    ]
+    return records, use_of(hours, chain.from_iterable(used.values()))
+
+
+_OUTCOMES = (
+    Column("Runner", "runner"),
+    Column("Jobs", "jobs", ",d"),
+    Column("Wait p50 (s)", "wait_p50_seconds", ",.0f"),
+    Column("Wait p95 (s)", "wait_p95_seconds", ",.0f"),
+    Column("Node-hours", "node_hours", ",.1f"),
+    Column("Used %", "utilization_percent", ".1f"),
+    Column("Cost $", "usd", ",.2f"),
+    Column("Wasted $", "wasted_usd", ",.2f"),
+)
+_POOLS = (
+    Column("Pool", "node_type"),
+    Column("Instance", "instance_type"),
+    Column("Node-hours", "node_hours", ",.1f"),
+    *USE_COLUMNS,
+    Column("Cost $", "usd", ",.2f"),
+)
+_NOT_RUN = (Column("Label", "label"), Column("Jobs", "jobs", ",d"), Column("Reason", "reason"))
+
+
+@dataclass(frozen=True, repr=False)
+class Replay(Result):
+    """Every job is counted once: in `runners`, or in `not_run` with the reason."""
+
+    jobs: Jobs
+    assumptions: Assumptions
+    total: Outcome
+    use: Record
+    runners: Sequence[Outcome]
+    pools: Sequence[Record]
+    not_run: Sequence[Record]
+    timeline: Sequence[Moment]
+    notes: Sequence[str]
+
+    @property
+    def jobs_not_run(self) -> int:
+        return sum(each["jobs"] for each in self.not_run)
+
+    @property
+    def usd_per_month(self) -> float | None:
+        """The cost, scaled to a month; None for under a day of jobs, which says too little."""
+        if self.total.usd is None or self.jobs.span < DAY:
+            return None
+        return self.total.usd * HOURS_PER_MONTH * HOUR / self.jobs.span
+
+    @property
+    def premise(self) -> str:
+        left_out = "".join(f"; {count:,} left out as {reason}" for reason, count in self.jobs.left_out.items())
+        jobs = f"{len(self.jobs):,} jobs over {self.jobs.span / HOUR:,.1f} hours ({self.jobs.source}{left_out})"
+        return f"The replay is a model, not a measurement. It ran {jobs}. {self.assumptions}"
+
+    def records(self) -> list[Record]:
+        return [asdict(outcome) for outcome in self.runners]
+
+    def _fields(self) -> Record:
+        totals = {"usd_per_month": self.usd_per_month, "jobs_not_run": self.jobs_not_run}
+        return {
+            "model": self.premise,
+            "assumptions": asdict(self.assumptions),
+            "hours": self.jobs.span / HOUR,
+            "left_out": dict(self.jobs.left_out),
+            "total": asdict(self.total) | self.use | totals,
+            "runners": self.records(),
+            "pools": list(self.pools),
+            "not_run": list(self.not_run),
+            "timeline": [moment._asdict() for moment in self.timeline],
+            "notes": list(self.notes),
+        }
+
+    def blocks(self) -> Iterator[Block]:
+        yield self.premise
+        yield Table("Replay by runner", _OUTCOMES, [*self.records(), asdict(self.total)])
+        total = {"node_type": "total", "instance_type": "", **asdict(self.total), **self.use}
+        yield Table("Replay by pool", _POOLS, [*self.pools, total] if self.pools else [])
+        shown = f", of {len(self.not_run)} labels" * (len(self.not_run) > _MOST_LABELS_SHOWN)
+        yield Table(f"{self.jobs_not_run:,} jobs that do not run{shown}", _NOT_RUN, self.not_run[:_MOST_LABELS_SHOWN])
+        if self.usd_per_month:
+            yield f"At this rate, job and agent nodes cost ${self.usd_per_month:,.0f} a month, warm pools included."
+        yield from self.notes
+
+
+def replay(
+    model: FleetModel,
+    jobs: Jobs,
+    *,
+    assumptions: Assumptions | None = None,
+    mapping: Mapping[str, str] | None = None,
+    prices: Prices | None = None,
+    progress: Progress | None = None,
+    on_stay: Callable[[Stay], object] | None = None,
+) -> Replay:
+    """Run every job to its end. `on_stay` hears of each pod as it leaves a node."""
+    assumptions, prices = assumptions or Assumptions(), prices or Prices.load()
+    assumptions = replace(assumptions, packing=assumptions.packing or ("tight" if model.packs_tightly else "spread"))
+    runners: list[RunnerType | None] = [None] * len(jobs.labels)
+    not_run = []
+    for index, count in Counter(jobs.label_indexes).most_common():
+        label = jobs.labels[index]
+        runner = model.runner_for(label, mapping)
+        if reason := runner.obstacle if runner else model.why_unknown(label, mapping):
+            not_run.append({"label": label, "jobs": count, "reason": reason})
+        else:
+            runners[index] = runner
+    engine = Engine(model, jobs, assumptions, on_stay)
+    engine.run(runners, progress)
+    accounts = [account for account in engine.accounts.values() if account.waits or account.node_seconds]
+    pools, use = _pools(accounts, prices)
+    return Replay(
+        jobs=jobs,
+        assumptions=assumptions,
+        total=_outcome("total", accounts, prices),
+        use=use,
+        runners=[_outcome(account.runner.name, [account], prices) for account in accounts],
+        pools=pools,
+        not_run=not_run,
+        timeline=timeline(engine.launches, engine.removals, engine.arrivals, engine.starts),
+        notes=[*model.notes, prices.note(pool["instance_type"] for pool in pools)],
+    )

@@ -1,0 +1,116 @@
+"""Tables as spreadsheets save them: any separator, a title above the header, and numbers in local dress."""
+
+import csv
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import TextIO
+
+from osdc_config import ConfigError, Finding, Position
+
+FORMAT_LINE = "# osdc-format: 1"
+_HEADER_WITHIN = 20
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,. '\u2019\u00a0\u202f])\d{3}(\1\d{3})*")
+
+
+def mistake(file: Path, line: int | None, message: str, hint: str | None = None) -> ConfigError:
+    return ConfigError(Finding.error("invalid-value", message, Position(file, line), hint))
+
+
+@contextmanager
+def opened(file: Path) -> Iterator[TextIO]:
+    try:
+        with file.open(encoding="utf-8-sig", newline="") as stream:
+            yield stream
+    except OSError as error:
+        raise ConfigError(Finding.error("unreadable-file", f"cannot read: {error.strerror}", Position(file))) from error
+    except UnicodeDecodeError as error:
+        hint = "In a spreadsheet, save it as 'CSV UTF-8'."
+        raise ConfigError(Finding.error("unreadable-file", "not UTF-8 text", Position(file), hint)) from error
+
+
+def column_name(heading: str) -> str:
+    """`Created At`, `createdAt` and `created-at` are all `created_at`."""
+    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", heading).strip("_").lower()
+
+
+class Sheet:
+    """The rows of a delimited file, by column name. `columns` gives the other headings that each may go by."""
+
+    def __init__(
+        self, file: Path, stream: Iterator[str], columns: Mapping[str, Sequence[str]], required: Sequence[str]
+    ) -> None:
+        self.file = file
+        self._aliases = {alias: name for name, others in columns.items() for alias in (name, *others)}
+        top = list(islice(stream, _HEADER_WITHIN))
+        self._skipped, self._separator, self._header = self._find_header(top, required)
+        self.columns = {name: index for index, name in enumerate(self._header) if name}
+        if twice := [name for name in self.columns if self._header.count(name) > 1]:
+            raise mistake(file, self._skipped, f"two columns give '{twice[0]}'", "Remove or rename one.")
+        lines = chain(top[self._skipped :], stream)
+        self._rows = csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=True)
+
+    @property
+    def line(self) -> int:
+        return self._skipped + self._rows.line_num
+
+    def _names(self, headings: Sequence[str]) -> list[str | None]:
+        return [self._aliases.get(column_name(heading)) for heading in headings]
+
+    def _find_header(self, top: Sequence[str], required: Sequence[str]) -> tuple[int, str, list[str | None]]:
+        nearest: list[str | None] = []
+        for number, line in enumerate(top, 1):
+            if (version := re.match(r'"?# osdc-format: (\d+)', line)) and version[1] != "1":
+                raise mistake(self.file, number, f"format {version[1]} is newer than this OSDC", "Upgrade OSDC.")
+            for separator in ",;\t|":
+                names = self._names(next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True)))
+                if set(required) <= set(names):
+                    return number, separator, names
+                nearest = max(nearest, names, key=lambda found: len(set(required) & set(found)))
+        missing = " and ".join(f"'{name}'" for name in required if name not in nearest)
+        hint = f"One of the first {_HEADER_WITHIN} lines must name the columns {', '.join(required)}."
+        raise mistake(self.file, None, f"no header has {missing}", hint)
+
+    def __iter__(self) -> Iterator[dict[str, str]]:
+        """Rows that hold something. A cell that is absent is empty."""
+        width, first = len(self._header), next(iter(self.columns))
+        try:
+            for cells in self._rows:
+                if len(cells) > width and "".join(cells[width:]).strip():
+                    message = f"this row has {len(cells)} cells and the header {width}"
+                    raise mistake(self.file, self.line, message, f"Quote any value that holds {self._separator!r}.")
+                cells += [""] * (width - len(cells))
+                row = {name: cells[index].strip() for name, index in self.columns.items()}
+                # Files that were joined repeat their header.
+                repeats = self._aliases.get(row[first].lower()) and self._names(cells[:width]) == self._header
+                if any(row.values()) and not repeats and not (cells[0].startswith("#") and not any(cells[1:])):
+                    yield row
+        except csv.Error as error:
+            raise mistake(self.file, self.line, f"not CSV: {error}", "Look for an unmatched quote.") from error
+
+    def number(self, column: str, text: str, *, whole: bool = False, small: bool = False) -> float:
+        """A number from 0 up. In `1,234` the mark groups thousands if it is `whole`, and is decimal if `small`."""
+        digits = text.removeprefix("USD").removesuffix("USD").strip("$ \u00a0")
+        grouped = _GROUPED.fullmatch(digits)
+        if grouped and (grouped[2] or grouped[1] not in ",."):
+            digits = digits.replace(grouped[1], "")
+        elif grouped and not small:
+            is_local_decimal = grouped[1] == ("," if self._separator == ";" else ".")
+            if whole and not (is_local_decimal and digits.endswith("000")):
+                digits = digits.replace(grouped[1], "")
+            elif whole or not is_local_decimal:
+                message = f"{column} is '{text}', whose '{grouped[1]}' may mark thousands or decimals"
+                raise mistake(self.file, self.line, message, "Write it without grouping or trailing zeros.")
+        elif (head := _GROUPED.match(digits)) and re.fullmatch(r"[.,]\d+", tail := digits[head.end() :]):
+            digits = digits.replace(head[1], "") if tail[0] != head[1] else digits
+        try:
+            value = float(digits.replace(",", "."))
+        except ValueError:
+            value = math.nan
+        if not 0 <= value < 1e12 or (whole and not value.is_integer()):
+            expected = "a whole number" if whole else "a number"
+            raise mistake(self.file, self.line, f"{column} is {text!r:.60}; expected {expected}, 0 or more")
+        return value
