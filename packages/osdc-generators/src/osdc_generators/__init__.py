@@ -10,7 +10,7 @@ from ._context import Context
 from ._effective import runner_warnings
 from ._gates import TaintRemover, gate_objects
 from ._image import ARCHITECTURES, Download, Image
-from ._instances import TABLE_FILE, InstanceFacts, InstanceType
+from ._instances import OVERRIDES_FILE, TABLE_FILE, InstanceFacts, InstanceType
 from ._live import Change, LiveCluster, LiveValues, Manifest, Offline
 from ._mirrors import MIRRORS, Mirror
 from ._module_code import blaming
@@ -44,6 +44,7 @@ __all__ = [
     "ARCHITECTURES",
     "HOOK_OVERHEAD",
     "MIRRORS",
+    "OVERRIDES_FILE",
     "TABLE_FILE",
     "Action",
     "Blueprint",

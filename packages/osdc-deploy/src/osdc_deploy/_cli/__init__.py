@@ -9,7 +9,7 @@ import typer
 from osdc_config import ConfigError, OsdcError, find_root
 
 from .._errors import ToolError
-from . import live, offline, rehearsal
+from . import capacity, facts, live, offline, rehearsal
 
 app = typer.Typer(
     help="GitHub Actions runner fleets on AWS EKS, from one clusters.yaml.",
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _commands in (offline, live, rehearsal):
+for _commands in (offline, live, rehearsal, capacity, facts):
     app.add_typer(_commands.app)
 
 
