@@ -7,7 +7,7 @@ from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Sequence
 from heapq import heappop, heappush
 from itertools import count
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from .._resources import Resources
 from ._assumptions import Assumptions
@@ -81,7 +81,7 @@ class Engine:
         self._model, self._jobs, self._assumed, self._on_stay = model, jobs, assumptions, on_stay
         self.accounts = {runner: Account(runner) for runner in model.runners if not runner.obstacle}
         kinds = [runner.job for runner in self.accounts] + ([model.agent] if model.agent else [])
-        self._packer = Packer(kinds, spread=assumptions.packing == "spread")
+        self._packer = Packer[_Node](kinds, spread=assumptions.packing == "spread")
         self._pending: dict[PodType, OrderedDict[_Pod, None]] = {kind: OrderedDict() for kind in kinds}
         self._events: list[tuple[float, int, Callable[[Any], None], object]] = []
         self._sequence = count()
@@ -150,7 +150,7 @@ class Engine:
         return claim
 
     def _place(self, claim: _Claim, kind: PodType) -> None:
-        node = cast("_Node | None", self._packer.best(kind)) or self._launch(kind, claim.account)
+        node = self._packer.best(kind) or self._launch(kind, claim.account)
         pod = _Pod(claim, kind, node, self._now)
         claim.pods.append(pod)
         self._packer.add(node, kind)
@@ -198,10 +198,18 @@ class Engine:
             name = claim.account.runner.name
             self._on_stay(Stay(name, claim.job, node.number, node.pool, pod.kind.request, pod.since, self._now))
 
+    def _longest_pending(self, node: _Node) -> _Pod | None:
+        longest = None
+        for kind in node.fill.fits:
+            if pods := self._pending[kind]:
+                first = next(iter(pods))
+                if longest is None or first.since < longest.since:
+                    longest = first
+        return longest
+
     def _offer(self, node: _Node) -> None:
         """Give a ready node's room to the pods that have waited longest for a booting one, as the scheduler does."""
-        while oldest := [next(iter(pods)) for kind in node.fill.fits if (pods := self._pending[kind])]:
-            pod = min(oldest, key=lambda each: each.since)
+        while pod := self._longest_pending(node):
             del self._pending[pod.kind][pod], pod.node.expected[pod]
             self._leave(pod)
             pod.node, pod.since = node, self._now

@@ -3,11 +3,12 @@
 from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any, Generic, TypeVar
 
 from .._resources import Resources, pods_per_node
 from ._model import NodeType, PodType
 
-_Rank = tuple[bool, float, int, "Machine"]
+_Rank = tuple[bool, float, int, Any]
 
 
 class _Fill:
@@ -23,18 +24,23 @@ class _Fill:
         self.removed: dict[PodType, _Fill] = {}
 
 
+_CLOSED = _Fill(Resources(), 0, {})
+
+
 class Machine:
     """One node. `fill.free` is its room, and `fill.fits` the pods for which that is enough."""
 
     __slots__ = ("booting", "fill", "number", "pool", "rank")
-    fill: _Fill
     rank: _Rank
 
     def __init__(self, number: int, pool: NodeType, *, booting: bool = False) -> None:
-        self.number, self.pool, self.booting = number, pool, booting
+        self.number, self.pool, self.booting, self.fill = number, pool, booting, _CLOSED
 
 
-class Packer:
+M = TypeVar("M", bound=Machine)
+
+
+class Packer(Generic[M]):
     """Keeps, for each kind of pod, the nodes that have room for it: ready before booting, fullest first, then oldest.
 
     With `spread`, the emptiest come first, as in the default scheduler.
@@ -49,42 +55,40 @@ class Packer:
                 self._rankings_of[pool][pod] = ranking
         self._fills: dict[tuple[NodeType, Resources], _Fill] = {}
 
-    def best(self, pod: PodType) -> Machine | None:
+    def best(self, pod: PodType) -> M | None:
         ranking = self._rankings[pod]
-        return ranking[0][3] if ranking else None
+        best: M | None = ranking[0][3] if ranking else None
+        return best
 
-    def open(self, machine: Machine) -> None:
-        self._enter(machine, self._fill(machine.pool, machine.pool.usable))
+    def open(self, machine: M) -> None:
+        self._refill(machine, self._fill(machine.pool, machine.pool.usable))
 
     def close(self, machine: Machine) -> None:
-        rank = machine.rank
-        for ranking in machine.fill.rankings:
-            del ranking[bisect_left(ranking, rank)]
+        self._refill(machine, _CLOSED)
 
     def booted(self, machine: Machine) -> None:
-        self.close(machine)
         machine.booting = False
-        self._enter(machine, machine.fill)
+        self._refill(machine, machine.fill)
 
     def add(self, machine: Machine, pod: PodType) -> None:
         fill = machine.fill
-        if pod not in fill.added:
-            fill.added[pod] = self._fill(machine.pool, fill.free.minus(pod.request))
-        self.close(machine)
-        self._enter(machine, fill.added[pod])
+        if not (fuller := fill.added.get(pod)):
+            fuller = fill.added[pod] = self._fill(machine.pool, fill.free.minus(pod.request))
+        self._refill(machine, fuller)
 
     def remove(self, machine: Machine, pod: PodType) -> None:
         fill = machine.fill
-        if pod not in fill.removed:
-            fill.removed[pod] = self._fill(machine.pool, fill.free.plus(pod.request))
-        self.close(machine)
-        self._enter(machine, fill.removed[pod])
+        if not (emptier := fill.removed.get(pod)):
+            emptier = fill.removed[pod] = self._fill(machine.pool, fill.free.plus(pod.request))
+        self._refill(machine, emptier)
 
-    def _enter(self, machine: Machine, fill: _Fill) -> None:
+    def _refill(self, machine: Machine, fill: _Fill) -> None:
+        for ranking in machine.fill.rankings:
+            del ranking[bisect_left(ranking, machine.rank)]
         machine.fill = fill
-        machine.rank = rank = (machine.booting, fill.score, machine.number, machine)
         for ranking in fill.rankings:
-            insort(ranking, rank)
+            machine.rank = (machine.booting, fill.score, machine.number, machine)
+            insort(ranking, machine.rank)
 
     def _fill(self, pool: NodeType, free: Resources) -> _Fill:
         if (pool, free) not in self._fills:
@@ -99,7 +103,7 @@ class Packer:
 def pack(pods: Iterable[PodType]) -> list[Machine]:
     """The nodes that hold these pods, placed in this order and opening the first pool of each."""
     pods = list(pods)
-    packer, machines = Packer(dict.fromkeys(pods)), list[Machine]()
+    packer, machines = Packer[Machine](dict.fromkeys(pods)), list[Machine]()
     for pod in pods:
         machine = packer.best(pod)
         if machine is None:

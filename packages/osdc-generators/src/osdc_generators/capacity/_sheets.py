@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import TextIO
 
@@ -46,8 +47,10 @@ class Sheet:
         self.file = file
         self._aliases = {alias: name for name, others in columns.items() for alias in (name, *others)}
         top = list(islice(stream, _HEADER_WITHIN))
-        self._skipped, self._separator, self._header = self._find_header(top, required)
+        self._skipped, self._separator, headings = self._find_header(top, required)
+        self._header = self._names(headings)
         self.columns = {name: index for index, name in enumerate(self._header) if name}
+        self._last_heading = headings[max(self.columns.values())].strip()
         if twice := [name for name in self.columns if self._header.count(name) > 1]:
             raise mistake(file, self._skipped, f"two columns give '{twice[0]}'", "Remove or rename one.")
         lines = chain(top[self._skipped :], stream)
@@ -60,34 +63,42 @@ class Sheet:
     def _names(self, headings: Sequence[str]) -> list[str | None]:
         return [self._aliases.get(column_name(heading)) for heading in headings]
 
-    def _find_header(self, top: Sequence[str], required: Sequence[str]) -> tuple[int, str, list[str | None]]:
+    def _find_header(self, top: Sequence[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
         nearest: list[str | None] = []
         for number, line in enumerate(top, 1):
             if (version := re.match(r'"?# osdc-format: (\d+)', line)) and version[1] != "1":
                 raise mistake(self.file, number, f"format {version[1]} is newer than this OSDC", "Upgrade OSDC.")
             for separator in ",;\t|":
-                names = self._names(next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True)))
+                headings = next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True))
+                names = self._names(headings)
                 if set(required) <= set(names):
-                    return number, separator, names
+                    return number, separator, headings
                 nearest = max(nearest, names, key=lambda found: len(set(required) & set(found)))
         missing = " and ".join(f"'{name}'" for name in required if name not in nearest)
         hint = f"One of the first {_HEADER_WITHIN} lines must name the columns {', '.join(required)}."
         raise mistake(self.file, None, f"no header has {missing}", hint)
 
+    def _even_out(self, cells: list[str]) -> None:
+        width = len(self._header)
+        if "".join(cells[width:]).strip() and not cells[0].startswith("#"):
+            message = f"this row has {len(cells)} cells and the header {width}"
+            raise mistake(self.file, self.line, message, f"Quote any value that holds {self._separator!r}.")
+        cells[:] = [cells[0]] if cells and cells[0].startswith("#") else cells[:width]
+        cells += [""] * (width - len(cells))
+
     def __iter__(self) -> Iterator[dict[str, str]]:
         """Rows that hold something. A cell that is absent is empty."""
-        width, first = len(self._header), next(iter(self.columns))
+        width, names, wanted = len(self._header), list(self.columns), itemgetter(*self.columns.values())
         try:
             for cells in self._rows:
-                if len(cells) > width and "".join(cells[width:]).strip():
-                    message = f"this row has {len(cells)} cells and the header {width}"
-                    raise mistake(self.file, self.line, message, f"Quote any value that holds {self._separator!r}.")
-                cells += [""] * (width - len(cells))
-                row = {name: cells[index].strip() for name, index in self.columns.items()}
+                if len(cells) != width:
+                    self._even_out(cells)
+                values = list(map(str.strip, wanted(cells)))
+                if not any(values) or (cells[0][:1] == "#" and not any(cells[1:])):
+                    continue
                 # Files that were joined repeat their header.
-                repeats = self._aliases.get(row[first].lower()) and self._names(cells[:width]) == self._header
-                if any(row.values()) and not repeats and not (cells[0].startswith("#") and not any(cells[1:])):
-                    yield row
+                if values[-1] != self._last_heading or self._names(cells) != self._header:
+                    yield dict(zip(names, values, strict=False))
         except csv.Error as error:
             raise mistake(self.file, self.line, f"not CSV: {error}", "Look for an unmatched quote.") from error
 

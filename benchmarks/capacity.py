@@ -1,0 +1,133 @@
+"""Time the capacity commands on PyTorch's data as whole processes, beside the import floor.
+
+Run: uv run python benchmarks/capacity.py [--no-replay]. It exits 1 if a budget is exceeded.
+"""
+
+import csv
+import json
+import os
+import pty
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+
+from osdc_generators.capacity import Workload, generate_jobs
+from support.pytorch import copy_pytorch
+
+ROUNDS = 15
+OSDC = str(Path(sys.executable).with_name("osdc"))
+CLUSTER = "meta-prod-aws-ue2"
+# Each command, and its budget in import floors.
+QUICK = {
+    "import floor": ([sys.executable, "-c", "from pydantic import BaseModel; import ruamel.yaml, jinja2"], None),
+    "analyze-utilization": ([OSDC, "analyze-utilization"], 5),
+    "simulate-cluster": ([OSDC, "simulate-cluster"], 4),
+    "analyze-utilization --cluster": ([OSDC, "analyze-utilization", "--cluster", CLUSTER], None),
+    "simulate-cluster --cluster": ([OSDC, "simulate-cluster", "--cluster", CLUSTER], None),
+}
+TENTH, MILLION = 100_000, 1_000_000
+
+
+class Usage(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:7.3f} s{self.cpu_seconds:8.3f} s CPU{self.megabytes:6.0f} MB"
+
+
+def measure(command: list[str], root: Path, stdout: int = subprocess.DEVNULL, stderr: int | None = None) -> Usage:
+    environ = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    started = time.perf_counter()
+    process = subprocess.Popen(command, cwd=root, env=environ, stdout=stdout, stderr=stderr)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command} failed")
+    megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return Usage(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, megabytes)
+
+
+def write_export(file: Path, count: int) -> None:
+    """PyTorch's rates and peaks, in the columns of GitHub's jobs."""
+
+    def stamp(seconds: float) -> str:
+        return f"{datetime.fromtimestamp(1_772_323_200 + seconds, UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+    jobs = generate_jobs(Workload.pytorch(), days=count // 50_000)
+    with file.open("w", newline="", encoding="utf-8") as stream:
+        rows = csv.writer(stream)
+        rows.writerow(["id", "labels", "conclusion", "created_at", "started_at", "completed_at"])
+        for index, (label, arrival, duration) in enumerate(islice(jobs, count)):
+            times = map(stamp, (arrival, arrival + 30, arrival + 30 + duration))
+            rows.writerow([40_000_000_000 + index, json.dumps([label]), "success", *times])
+
+
+def read_all(terminal: int) -> bytes:
+    shown = b""
+    # Linux ends a terminal with an error, not with an empty read.
+    with suppress(OSError):
+        while chunk := os.read(terminal, 65_536):
+            shown += chunk
+    return shown
+
+
+def replay(root: Path, count: int) -> Usage:
+    """Read an export and replay it, on a terminal so that the progress bar is drawn."""
+    export, result = root / "jobs.csv", root / "result.json"
+    # A child's peak memory starts at its parent's, so this process must stay small.
+    subprocess.run([sys.executable, __file__, "--export", export, str(count)], check=True)
+    ours, theirs = pty.openpty()
+    with ThreadPoolExecutor() as threads, result.open("w") as stdout:
+        shown = threads.submit(read_all, ours)
+        try:
+            usage = measure([OSDC, "capacity", CLUSTER, "--jobs", str(export), "--json"], root, stdout.fileno(), theirs)
+        finally:
+            os.close(theirs)
+    if b"100%" not in shown.result() or json.loads(result.read_bytes())["replay"]["total"]["jobs"] != count:
+        sys.exit("the replay showed no progress, or did not run every job")
+    print(f"{f'replay of {count:,} jobs':30}{usage}")
+    return usage
+
+
+def quick_commands_are_in_budget(root: Path) -> bool:
+    # The cases take turns, so that drift hits them alike. The first round compiles the bytecode.
+    rounds = [{name: measure(command, root) for name, (command, _) in QUICK.items()} for _ in range(1 + ROUNDS)][1:]
+    medians = {name: Usage(*map(statistics.median, zip(*(r[name] for r in rounds), strict=True))) for name in QUICK}
+    floor, passed = medians["import floor"], True
+    for name, (_, budget) in QUICK.items():
+        ratio, by_cpu = medians[name].seconds / floor.seconds, medians[name].cpu_seconds / floor.cpu_seconds
+        print(f"{name:30}{medians[name]}{ratio:6.2f} floors ({by_cpu:.2f} by CPU, budget {budget or 'none'})")
+        passed &= ratio <= (budget or ratio)
+    return passed
+
+
+def replay_is_in_budget(root: Path) -> bool:
+    tenth, million = replay(root, TENTH), replay(root, MILLION)
+    growth, by_cpu = million.seconds / tenth.seconds, million.cpu_seconds / tenth.cpu_seconds
+    print(f"ten times the jobs take {growth:.2f} times as long ({by_cpu:.2f} by CPU; budgets 12, 60 s and 1000 MB)")
+    return growth <= 12 and million.seconds < 60 and million.megabytes < 1000
+
+
+def main() -> int:
+    if sys.argv[1:2] == ["--export"]:
+        write_export(Path(sys.argv[2]), int(sys.argv[3]))
+        return 0
+    with tempfile.TemporaryDirectory() as folder:
+        root = copy_pytorch(Path(folder))
+        passed = [quick_commands_are_in_budget(root), "--no-replay" in sys.argv or replay_is_in_budget(root)]
+    return int(not all(passed))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
