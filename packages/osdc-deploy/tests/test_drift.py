@@ -83,12 +83,11 @@ def test_edits_inside_a_release_are_repaired_without_helm_and_controllers_keep_t
 
 
 def test_a_field_that_leaves_the_configuration_leaves_the_object(project, api):
-    secret = "kube.manifest('v1', 'Secret', NAME, 'default', stringData=%s)"
-    project.describe(
-        f"[Objects([kube.config_map(NAME, 'default', {{'a': '1', 'b': '2'}}), {secret % dict(a='1', b='2')}])]"
-    )
+    secret = "kube.manifest('v1', 'Secret', NAME, 'default', stringData=DATA)"
+    steps = f"[Objects([kube.config_map(NAME, 'default', DATA), {secret}])]"
+    project.describe(steps, "DATA = {'a': '1', 'b': '2'}")
     project.deploy()
-    project.describe(f"[Objects([kube.config_map(NAME, 'default', {{'a': '1'}}), {secret % dict(a='1')}])]")
+    project.describe(steps, "DATA = {'a': '1'}")
     assert [change.fields[0].before for change in project.deploy().changes["a"]] == ["2", "(hidden)"]
     assert list(api.get("v1", "Secret", project.name, "default")["data"]) == ["a"]
 

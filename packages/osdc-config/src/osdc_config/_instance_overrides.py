@@ -17,6 +17,7 @@ class InstanceOverride(Model):
         max_pods: The limit that its network interfaces set, from which the kubelet's reservation follows.
         nvme_gb: The instance store.
         capacity_mib: The memory that the kernel leaves. Only BuildKit and pypi-cache are sized from it.
+        measured_mib: That memory as live nodes report it. Only the capacity tools use it.
         numa_nodes: Without it, two for a size above half of a two-socket host, else one.
     """
 
@@ -27,6 +28,7 @@ class InstanceOverride(Model):
     max_pods: Positive | None = None
     nvme_gb: Count | None = None
     capacity_mib: Positive | None = None
+    measured_mib: Positive | None = None
     numa_nodes: Positive | None = None
 
 

@@ -13,7 +13,7 @@ from ._effective import runner_group
 from ._explain import explain
 from ._gates import TaintRemover, gate_objects
 from ._image import ARCHITECTURES, Download, Image
-from ._instances import TABLE_FILE, InstanceFacts, InstanceType
+from ._instances import OVERRIDES_FILE, TABLE_FILE, InstanceFacts, InstanceType
 from ._live import Change, FieldChange, LiveCluster, LiveValues, Manifest, Offline
 from ._mirrors import MIRRORS, Mirror
 from ._module_code import blaming
@@ -54,6 +54,7 @@ __all__ = [
     "ARCHITECTURES",
     "HOOK_OVERHEAD",
     "MIRRORS",
+    "OVERRIDES_FILE",
     "TABLE_FILE",
     "Action",
     "Blueprint",

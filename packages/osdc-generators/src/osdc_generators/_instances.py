@@ -38,7 +38,10 @@ class Room(NamedTuple):
 
 
 class InstanceType(NamedTuple):
-    """`memory_mib` is the advertised figure; `capacity_mib`, if recorded, what the kernel leaves of it."""
+    """`memory_mib` is the advertised figure; `capacity_mib`, if recorded, what the kernel leaves of it.
+
+    `measured_mib` is that figure as live nodes report it. Only the capacity tools use it, so it resizes no builder.
+    """
 
     name: str
     arch: str
@@ -49,6 +52,7 @@ class InstanceType(NamedTuple):
     nvme_gb: int = 0
     capacity_mib: int | None = None
     numa_nodes: int | None = None
+    measured_mib: int | None = None
 
     @property
     def reserved(self) -> Room:

@@ -145,13 +145,21 @@ def _well_known_labels(pool: Pool, instance: InstanceType, region: str) -> dict[
     )
 
 
+def node_of(
+    pool: Pool, region: str, daemons: Sequence[Daemon], instances: InstanceFacts, vm_overhead: float = VM_MEMORY_OVERHEAD
+) -> Node:
+    instance = instances[pool.instance_type]
+    labels = _well_known_labels(pool, instance, region) | node_labels(pool)
+    return Node(pool, instance, labels, node_taints(pool), vm_overhead, daemons, instances)
+
+
 def nodes_of(rendering: "Rendering") -> list[Node]:
     """One node for each pool of the cluster's region, in the order of the definitions."""
     blueprint, daemons, vm_overhead = rendering.blueprint, rendering.daemons, _vm_overhead(rendering.components)
-    region, instances, nodes = blueprint.cluster.region, blueprint.instances, []
-    for pools in blueprint.definitions.pools_by_fleet.values():
-        for pool in pools:
-            if region not in pool.exclude_regions and (instance := instances.get(pool.instance_type)):
-                labels = _well_known_labels(pool, instance, region) | node_labels(pool)
-                nodes.append(Node(pool, instance, labels, node_taints(pool), vm_overhead, daemons, instances))
-    return nodes
+    region, instances = blueprint.cluster.region, blueprint.instances
+    return [
+        node_of(pool, region, daemons, instances, vm_overhead)
+        for pools in blueprint.definitions.pools_by_fleet.values()
+        for pool in pools
+        if region not in pool.exclude_regions and pool.instance_type in instances
+    ]

@@ -11,7 +11,7 @@ import typer
 from osdc_config import ConfigError, OsdcError, find_root
 
 from .._errors import ToolError
-from . import deploy, live, offline, operations, rehearsal, teardown
+from . import capacity, deploy, facts, live, offline, operations, rehearsal, teardown
 
 app = typer.Typer(
     help="GitHub Actions runner fleets on AWS EKS, from one clusters.yaml.",
@@ -20,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _commands in (offline, live, deploy, operations, teardown, rehearsal):
+for _commands in (offline, live, deploy, operations, teardown, rehearsal, capacity, facts):
     app.add_typer(_commands.app)
 
 
