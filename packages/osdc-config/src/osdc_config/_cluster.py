@@ -6,6 +6,7 @@ from pydantic import Field, field_validator
 
 from . import _base_settings as infra
 from . import _fleet_settings as fleet
+from . import _pipeline_settings as pipeline
 from . import _service_settings as service
 from ._model import Model
 from ._types import Bucket, ChartVersion, Count, Region, Word, matching
@@ -56,6 +57,9 @@ class Cluster(Model):
     )
     agent_sandbox: service.AgentSandboxSettings = Field(default_factory=service.AgentSandboxSettings)
 
+    canary: pipeline.CanarySettings = Field(default_factory=pipeline.CanarySettings)
+    ci: pipeline.CiSettings = Field(default_factory=pipeline.CiSettings)
+
     # Filled from the blocks that are named after modules; they cannot be written under these names.
     nodepool_variants: dict[str, fleet.NodepoolModuleSettings] = Field({})
     runner_variants: dict[str, fleet.RunnerModuleSettings] = Field({})
@@ -73,6 +77,13 @@ class Cluster(Model):
     def bucket(self) -> str:
         """The state bucket: `state_bucket`, or the prefix and the id."""
         return self.state_bucket or f"{self.state.bucket_prefix}{self.id}"
+
+    @property
+    def is_production(self) -> bool:
+        """`ci.stage`, or without it whether a word of the id is `prod` or `production`."""
+        if self.ci.stage:
+            return self.ci.stage == "production"
+        return not {"prod", "production"}.isdisjoint(self.id.replace("_", "-").split("-"))
 
     @property
     def hf_cache_bucket(self) -> str:
