@@ -1,4 +1,4 @@
-# Developer recipes, and the operator's commands under the names that `osdc` has for them.
+# The operator's commands under their usual names. Each forwards its arguments, unchanged, to `osdc`.
 
 set positional-arguments
 
@@ -17,14 +17,13 @@ clean:
         | awk '{ print } END { print NR " removed" }'
 
 test *args:
-    uv run pytest "$@"
+    @uv run osdc test "$@"
 
-lint:
-    bash .ci/lint
+lint *args:
+    @uv run osdc lint "$@"
 
-lint-fix:
-    uv run ruff check --fix
-    uv run ruff format
+lint-fix *args:
+    @uv run osdc lint-fix "$@"
 
 list *args:
     @uv run osdc list "$@"
@@ -38,8 +37,20 @@ config *args:
 modules *args:
     @uv run osdc modules "$@"
 
+check *args:
+    @uv run osdc check "$@"
+
 render *args:
     @uv run osdc render "$@"
+
+capacity *args:
+    @uv run osdc capacity "$@"
+
+analyze-utilization *args:
+    @uv run osdc analyze-utilization "$@"
+
+simulate-cluster *args:
+    @uv run osdc simulate-cluster "$@"
 
 generate-arc-runners *args:
     @uv run osdc generate-arc-runners "$@"
@@ -49,6 +60,15 @@ charts *args:
 
 refresh-instances *args:
     @uv run osdc refresh-instances "$@"
+
+init *args:
+    @uv run osdc init "$@"
+
+rehearse *args:
+    @uv run osdc rehearse "$@"
+
+doctor *args:
+    @uv run osdc doctor "$@"
 
 bootstrap *args:
     @uv run osdc bootstrap "$@"
@@ -62,6 +82,9 @@ kubeconfig *args:
 plan *args:
     @uv run osdc plan "$@"
 
+force-unlock *args:
+    @uv run osdc force-unlock "$@"
+
 deploy *args:
     @uv run osdc deploy "$@"
 
@@ -71,8 +94,64 @@ deploy-base *args:
 deploy-module *args:
     @uv run osdc deploy-module "$@"
 
+deploy-history *args:
+    @uv run osdc deploy-history "$@"
+
+deploy-status *args:
+    @uv run osdc deploy-status "$@"
+
+taint-nodes *args:
+    @uv run osdc taint-nodes "$@"
+
+untaint-nodes *args:
+    @uv run osdc untaint-nodes "$@"
+
+drain-runners *args:
+    @uv run osdc drain-runners "$@"
+
+resume-runners *args:
+    @uv run osdc resume-runners "$@"
+
+recycle-nodes *args:
+    @uv run osdc recycle-nodes "$@"
+
+remove-module *args:
+    @uv run osdc remove-module "$@"
+
+heal-arc-check *args:
+    @uv run osdc heal-arc-check "$@"
+
+heal-arc *args:
+    @uv run osdc heal-arc "$@"
+
+destroy-cluster *args:
+    @uv run osdc destroy-cluster "$@"
+
 smoke *args:
     @uv run osdc smoke "$@"
 
-rehearse *args:
-    @uv run osdc rehearse "$@"
+integration-test *args:
+    @uv run osdc integration-test "$@"
+
+load-test *args:
+    @uv run osdc load-test "$@"
+
+workload-test *args:
+    @uv run osdc workload-test "$@"
+
+test-compactor *args:
+    @uv run osdc test-compactor "$@"
+
+test-janitor *args:
+    @uv run osdc test-janitor "$@"
+
+ci *args:
+    @uv run osdc ci "$@"
+
+_deploy-harbor cluster:
+    @uv run osdc deploy-module -- "$1" harbor
+
+alias _configure-harbor-projects := _deploy-harbor
+
+build-agent-sandbox-ami *args:
+    @echo "OSDC has no agent-sandbox module; see docs/compatibility.md" >&2; exit 1

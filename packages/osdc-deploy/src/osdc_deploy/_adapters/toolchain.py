@@ -19,6 +19,13 @@ PINS = {
     "kube-apiserver": ("kubernetes-server", "1.34.3"),
     "kube-controller-manager": ("kubernetes-server", "1.34.3"),
     "kube-scheduler": ("kubernetes-server", "1.34.3"),
+    "actionlint": ("actionlint", "1.7.12"),
+    "just": ("just", "1.48.1"),
+    "shellcheck": ("shellcheck", "0.11.0"),
+    "shfmt": ("go-shfmt", "3.13.1"),
+    "tflint": ("tflint", "0.62.1"),
+    "trivy": ("trivy", "0.70.0"),
+    "yamllint": ("yamllint", "1.38.0"),
 }
 AWS_PROVIDER = ("aws", "6.46.0")
 

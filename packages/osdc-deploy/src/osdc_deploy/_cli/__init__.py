@@ -9,7 +9,7 @@ import typer
 from osdc_config import ConfigError, OsdcError, find_root
 
 from .._errors import ToolError
-from . import live, offline, rehearsal
+from . import gates, live, offline, pipelines, quiet, rehearsal, suites
 
 app = typer.Typer(
     help="GitHub Actions runner fleets on AWS EKS, from one clusters.yaml.",
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _commands in (offline, live, rehearsal):
+for _commands in (offline, live, rehearsal, suites, gates, pipelines):
     app.add_typer(_commands.app)
 
 
@@ -31,6 +31,8 @@ def main() -> None:
             from dotenv import load_dotenv
 
             load_dotenv(dotenv, encoding="utf-8-sig")
+        if quiet.is_quiet(sys.argv[1:]):
+            sys.exit(quiet.run_quietly(sys.argv[1:]))
         app(prog_name="osdc")
     except ConfigError as error:
         sys.exit(str(error))

@@ -1,0 +1,28 @@
+name: OSDC test
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+  workflow_call:
+    inputs:
+      directory:
+        description: The folder that holds clusters.yaml.
+        type: string
+        default: .
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1  # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: $/.github/actions/osdc-setup
+        with:
+          directory: ${{ inputs.directory || '.' }}
+      - run: python -m osdc_deploy test

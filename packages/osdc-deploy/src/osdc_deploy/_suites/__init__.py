@@ -1,0 +1,1 @@
+"""Tests that put a live cluster to work."""

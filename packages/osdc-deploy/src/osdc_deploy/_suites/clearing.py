@@ -1,0 +1,45 @@
+"""Emptying a staging cluster, so that the integration test's jobs get new nodes and all of its capacity."""
+
+import time
+from collections.abc import Callable
+
+from osdc_config import NODEPOOLS
+from osdc_generators import names
+
+from .._adapters.kube import identify
+from .._engine import deploy, plan
+from .._errors import Cancelled, Refused
+from .._operation import operation
+from .._target import Target
+from .scenarios import NODE_POOLS, job_pods
+
+_SECONDS = 300
+_SELECTOR = f"{names.MODULE_LABEL}={NODEPOOLS}"
+
+
+def clear_runners(target: Target, confirm: Callable[[str], bool]) -> None:
+    """If any job runs, delete the runner pods and the pools of `nodepools`, and deploy those again."""
+    cluster, api = target.cluster, target.kube
+    if cluster.is_production:
+        raise Refused(f"canary.clear_runners kills running jobs, and {cluster.id} is a production cluster")
+
+    def remaining() -> str | None:
+        pools = api.find(*NODE_POOLS, selector=_SELECTOR)
+        return f"{len(pools)} NodePools are still there" if pools else None
+
+    if not (count := len(job_pods(target))):
+        return
+    if not confirm(f"The test first kills {count} pods in {names.RUNNER_NAMESPACE}, and recreates the NodePools."):
+        raise Cancelled("cancelled; nothing was changed. --skip-drain runs the test beside those pods")
+    with operation(target, "clear-runners"):
+        # Nothing is deleted that could not be deployed again.
+        plan(target, only=[NODEPOOLS])
+        for pod in job_pods(target):
+            api.delete(*identify(pod))
+        try:
+            for pool in api.find(*NODE_POOLS, selector=_SELECTOR):
+                api.delete(*identify(pool))
+            target.wait(time.monotonic() + _SECONDS, remaining)
+        finally:
+            # Without its pools the cluster could run nothing.
+            deploy(target, confirm=lambda _: True, only=[NODEPOOLS])

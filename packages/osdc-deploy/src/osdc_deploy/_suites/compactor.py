@@ -1,0 +1,244 @@
+"""`test-compactor`: the deployed compactor and Karpenter, on three nodes of one pool."""
+
+import re
+import time
+from collections.abc import Callable
+
+from osdc_config import RUNNER_CLASS_LABEL
+from osdc_generators import InstanceFacts, Manifest, names
+
+from .._errors import DeployError
+from .._target import Target
+from .overrides import COMPACTOR, SCALE_SETS, override
+from .result import SuiteResult
+from .scenarios import COMPACTOR_NAMESPACE, NODE_POOLS, Pace, Pods, Unmet, job_pods, run_scenarios, tolerations_for
+from .waiting import polls
+
+_TAINT, _RESERVED = "node-compactor.osdc.io/consolidating", "node-compactor.osdc.io/capacity-reserved"
+_POOL_LABEL, _HOST_LABEL = "karpenter.sh/nodepool", "kubernetes.io/hostname"
+_JOBS = ("job-0", "job-1", "job-2")
+_UNDAMPED = {
+    "MIN_NODES": 1,
+    "MIN_NODE_AGE": 0,
+    "TAINT_RATE": 1,
+    "FLEET_COOLDOWN": 0,
+    "TAINT_COOLDOWN": 0,
+    "SPARE_CAPACITY_NODES": 0,
+    "SPARE_CAPACITY_RATIO": 0,
+    "CAPACITY_RESERVATION_NODES": 0,
+    "PEAK_WINDOW_SECONDS": 0,
+}
+_LEAST_CPUS = 8  # so that the DaemonSets fit beside a job
+
+
+def _node_labels(pool: Manifest) -> dict[str, str]:
+    return dict(pool["spec"]["template"].get("metadata", {}).get("labels", {}))
+
+
+def _choose_pool(target: Target, name: str | None) -> tuple[Manifest, int]:
+    """The named pool or else the smallest plain one, and the processors of its nodes."""
+    facts, sized = InstanceFacts.load(target.workspace.root), []
+    for pool in target.kube.find(*NODE_POOLS, selector=f"{names.COMPACTOR_LABEL}=true"):
+        labels = _node_labels(pool)
+        instance = facts.get(labels.get(names.INSTANCE_TYPE_LABEL, ""))
+        is_special = names.GPU_LABEL in labels or RUNNER_CLASS_LABEL in labels
+        is_plain = not is_special and labels.get(names.FLEET_LABEL) != target.cluster.arc_runners.runner_fleet
+        if instance and (pool["metadata"]["name"] == name if name else is_plain and instance.vcpu >= _LEAST_CPUS):
+            sized.append((pool, instance.vcpu))
+    if not sized:
+        raise DeployError(f"the compactor manages no NodePool {f'named {name}' if name else 'that suits the test'}")
+    return min(sized, key=lambda each: each[1])
+
+
+def _consolidation_seconds(pool: Manifest) -> int:
+    after = pool["spec"].get("disruption", {}).get("consolidateAfter", "")
+    return sum(int(count) * {"s": 1, "m": 60, "h": 3600}[unit] for count, unit in re.findall(r"(\d+)([smh])", after))
+
+
+class _Scenarios:
+    """A job takes most of a node. A tiny anchor pod on each node keeps Karpenter from deleting it between scenarios."""
+
+    def __init__(self, target: Target, pool: Manifest, cpus: int, pace: Pace) -> None:
+        self._target, self._pool, self._pace = target, pool, pace
+        self._pods = Pods(target, COMPACTOR_NAMESPACE, pace)
+        self._job_cpu = f"{cpus * 550}m"
+        self._anchors: dict[str, str] = {}
+        self.fleet = _node_labels(pool)[names.FLEET_LABEL]
+        self.deployment = target.kube.get(*COMPACTOR) or {}
+
+    def in_order(self) -> dict[str, Callable[[], None]]:
+        return {
+            "the fleet empties": self._empty_fleet,
+            "busy nodes stay open": self._scale_up,
+            "idle nodes are tainted": self._scale_down,
+            "min_nodes holds": self._minimum,
+            "a burst lifts taints": self._burst,
+            "stopping lifts taints": self._shutdown,
+            "young nodes stay open": self._minimum_age,
+            "the rate caps one cycle": self._rate,
+            "a reserved node stays open until shutdown": self._reservation,
+            "a peak delays tainting": self._peak,
+            "Karpenter deletes emptied nodes": self._deletion,
+        }
+
+    def _empty_fleet(self) -> None:
+        api = self._target.kube
+        for scale_set in api.find(*SCALE_SETS):
+            if scale_set["spec"].get("maxRunners") != 0:
+                override(self._target, scale_set, {"maxRunners": 0})
+
+        def running_jobs() -> str | None:
+            nodes = self._nodes()
+            jobs = [pod["metadata"]["name"] for pod in job_pods(self._target) if pod["spec"].get("nodeName") in nodes]
+            return f"{len(jobs)} jobs still run on {self.fleet}, such as {jobs[0]}" if jobs else None
+
+        self._pods.wait(self._pace.provision, running_jobs)
+        # Karpenter's finalizer ends the instance.
+        for name in self._nodes():
+            api.delete("v1", "Node", name)
+        self._pods.wait(self._pace.deletion, lambda: f"{self.fleet} still has nodes" if self._nodes() else None)
+        self._pods.open()
+
+    def _scale_up(self) -> None:
+        for job in _JOBS:
+            self._start_job(job, {_POOL_LABEL: self._pool["metadata"]["name"]})
+        for number, node in enumerate(self._pods.running(_JOBS, self._pace.provision)):
+            self._anchors[node] = f"anchor-{number}"
+            self._pods.sleeper(self._anchors[node], nodeName=node)
+        self._configure()
+        self._settle_at(0)
+
+    def _scale_down(self) -> None:
+        self._pods.delete(_JOBS)
+        self._settle_at(2)
+
+    def _minimum(self) -> None:
+        self._configure(MIN_NODES=2)
+        self._settle_at(1)
+
+    def _burst(self) -> None:
+        self._occupy()
+        self._pods.delete(_JOBS)
+        self._settle_at(1)
+
+    def _shutdown(self) -> None:
+        override(self._target, self.deployment, {"replicas": 0})
+        self._settle_at(0)
+
+    def _minimum_age(self) -> None:
+        self._configure(MIN_NODE_AGE=3600)
+        self._settle_at(0)
+
+    def _rate(self) -> None:
+        # The interval leaves it a single cycle, in which it may close one of the two idle nodes.
+        self._configure(TAINT_RATE=0.25, INTERVAL=3600)
+        self._settle_at(1)
+
+    def _reservation(self) -> None:
+        self._configure(CAPACITY_RESERVATION_NODES=1)
+        self._settle_at(2)
+        self._pods.wait(self._pace.burst, lambda: None if self._reserved() else "no node is reserved")
+        if closed := self._reserved() & self._tainted():
+            raise Unmet(f"the reserved node {min(closed)} is tainted")
+        self._shutdown()
+        self._pods.wait(self._pace.taint, lambda: "a node is still reserved" if self._reserved() else None)
+
+    def _peak(self) -> None:
+        window = self._pace.peak_window
+        self._configure(PEAK_WINDOW_SECONDS=window)
+        self._occupy()
+        vacated = time.monotonic()
+        self._pods.delete(_JOBS)
+        self._pods.wait(window + self._pace.taint, lambda: None if self._tainted() else "no node is tainted")
+        if (waited := time.monotonic() - vacated) < window / 2:
+            raise Unmet(f"a node was tainted {waited:.0f}s after the peak, within the window of {window:.0f}s")
+        self._settle_at(2)
+
+    def _deletion(self) -> None:
+        closed = self._tainted()
+        self._pods.delete([anchor for node, anchor in self._anchors.items() if node in closed])
+        seconds = _consolidation_seconds(self._pool) + self._pace.deletion
+        self._pods.wait(seconds, lambda: "the emptied nodes remain" if closed & self._nodes().keys() else None)
+
+    def _configure(self, **settings: float) -> None:
+        chosen = _UNDAMPED | {"INTERVAL": self._pace.cycle} | settings
+        variables = {f"COMPACTOR_{name}": str(value) for name, value in chosen.items()}
+        override(self._target, self.deployment, variables | {"replicas": 1})
+
+        def rolling() -> str | None:
+            live = self._target.kube.get(*COMPACTOR) or {"metadata": {}}
+            status = live.get("status", {})
+            counts = {status.get(key) for key in ("replicas", "updatedReplicas", "readyReplicas")}
+            is_current = status.get("observedGeneration") == live["metadata"].get("generation")
+            return None if is_current and counts == {1} else "the compactor has not restarted"
+
+        self._pods.wait(self._pace.provision, rolling)
+
+    def _start_job(self, name: str, selector: dict[str, str]) -> None:
+        self._pods.sleeper(name, cpu=self._job_cpu, nodeSelector=selector, tolerations=tolerations_for(self._pool))
+
+    def _occupy(self) -> None:
+        """Each job asks for one node, so it can start only if that node is open, and Karpenter cannot add another."""
+        nodes = self._nodes()
+        for job, node in zip(_JOBS, self._anchors, strict=False):
+            if node not in nodes:
+                raise Unmet(f"the node {node} has gone, although it had a pod")
+            self._start_job(job, {_HOST_LABEL: nodes[node]["metadata"]["labels"][_HOST_LABEL]})
+        self._pods.running(_JOBS, self._pace.burst)
+        self._settle_at(0)
+
+    def _settle_at(self, count: int) -> None:
+        """That many nodes come to be tainted, and still are three cycles later."""
+
+        def problem() -> str | None:
+            tainted = self._tainted()
+            return None if len(tainted) == count else f"{len(tainted)} nodes are tainted, expected {count}"
+
+        self._pods.wait(self._pace.taint, problem)
+        for _ in polls(self._target, "the taints to hold", 3 * self._pace.cycle, self._pace.cycle):
+            if reason := problem():
+                raise Unmet(reason)
+
+    def _nodes(self) -> dict[str, Manifest]:
+        found = self._target.kube.find("v1", "Node", selector=f"{names.FLEET_LABEL}={self.fleet}")
+        return {node["metadata"]["name"]: node for node in found}
+
+    def _tainted(self) -> set[str]:
+        taints = {name: node["spec"].get("taints", ()) for name, node in self._nodes().items()}
+        return {name for name, own in taints.items() if any(taint["key"] == _TAINT for taint in own)}
+
+    def _reserved(self) -> set[str]:
+        return {name for name, node in self._nodes().items() if _RESERVED in node["metadata"].get("annotations", {})}
+
+
+def compactor_test(
+    target: Target,
+    *,
+    confirm: Callable[[str], bool],
+    pool: str | None = None,
+    allow_production: bool = False,
+    dry_run: bool = False,
+    pace: Pace = Pace(),  # noqa: B008 (it is frozen)
+) -> SuiteResult:
+    """Take the compactor through its behaviours. `confirm` is told what that disturbs, before anything is changed.
+
+    A failed scenario is a result. Settings are put back however the run ends; after a kill, by `restore_after_tests`
+    or the next run. Raises Refused for a production cluster, and Cancelled if `confirm` declines.
+    """
+    chosen, cpus = _choose_pool(target, pool)
+    scenarios = _Scenarios(target, chosen, cpus, pace)
+    if not scenarios.deployment:
+        raise DeployError(f"the compactor is not deployed on {target.cluster.id}")
+    consequences = (
+        f"The test stops every runner from taking jobs, turns the compactor's damping off, deletes the nodes of fleet "
+        f"{scenarios.fleet} once their jobs have ended, and starts three nodes of pool {chosen['metadata']['name']}."
+    )
+    return run_scenarios(
+        target,
+        "test-compactor",
+        scenarios.in_order(),
+        consequences=consequences,
+        confirm=confirm,
+        allow_production=allow_production,
+        dry_run=dry_run,
+    )

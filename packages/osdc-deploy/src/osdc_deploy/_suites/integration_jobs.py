@@ -1,0 +1,117 @@
+"""The integration test's jobs: a group for each module, sized from the cluster's own definitions."""
+
+from collections.abc import Iterator, Sequence
+
+from osdc_config import RELEASE_CLASS, Cluster
+from osdc_generators import ARCHITECTURES, MIRRORS, names
+
+from .jobs import Job, OfferedRunner, hardware_steps, script
+
+# A word in a runner's name, and the flag in /proc/cpuinfo that it promises.
+_CPU_FEATURES = {"avx512": "avx512f", "amx": "amx_tile"}
+_BUILDKIT_VERSION = "v0.29.0"
+_SIGN_IN_TO_AWS = "aws-actions/configure-aws-credentials@e6de054238d6b7531b4efff3b6587d9aade6a06c"
+_UNBLOCKED_REGISTRY = "public.ecr.aws"
+
+
+class IntegrationJobs:
+    """`notes` gathers what the cluster has and these jobs do not cover."""
+
+    def __init__(self, cluster: Cluster, runners: Sequence[OfferedRunner], ecr_image: str | None) -> None:
+        self._cluster, self._ecr_image = cluster, ecr_image
+        self._modules = {name.removesuffix("-opt") for name in cluster.modules}
+        self._usual = [each for each in runners if not each.is_scarce]
+        ordinary = [each for each in self._usual if not each.definition.runner_class]
+        self._cpus = [each for each in ordinary if not each.definition.gpu]
+        self._gpus = sorted(
+            (each for each in ordinary if each.definition.gpu), key=lambda each: "-t4" not in each.label
+        )
+        self.notes: list[str] = []
+        self.jobs = [*self._hardware(), *self._releases()]
+        if self._cpus:
+            small = min(self._cpus, key=lambda each: each.arch != "amd64")
+            for group in (self._images, self._pypi_cache, self._egress, self._hf_cache, self._buildkit, self._sandbox):
+                self.jobs += group(small)
+        else:
+            self.notes.append("no ordinary CPU runner is offered, so pulls, caches and builds are not covered")
+
+    def _hardware(self) -> Iterator[Job]:
+        cluster = self._cluster
+        for arch in ARCHITECTURES:
+            for runner in [each for each in self._cpus if each.arch == arch][:1]:
+                yield Job(f"cpu-{arch}", runner, hardware_steps(cluster, runner))
+        for word, flag in _CPU_FEATURES.items():
+            for runner in [each for each in self._cpus if word in each.definition.name][:1]:
+                yield Job(f"cpu-{word}", runner, hardware_steps(cluster, runner, flag))
+        for count in (1, 4):
+            for runner in [each for each in self._gpus if each.definition.gpu == count][:1]:
+                yield Job(f"gpu-{count}", runner, hardware_steps(cluster, runner))
+
+    def _releases(self) -> Iterator[Job]:
+        # Production's release groups admit only the release workflows.
+        releases = [each for each in self._usual if each.definition.runner_class == RELEASE_CLASS]
+        for arch in () if self._cluster.is_production else ARCHITECTURES:
+            for runner in [each for each in releases if each.arch == arch][:1]:
+                yield Job(f"release-{arch}", runner, [*hardware_steps(self._cluster, runner), script("wheel")])
+
+    def _images(self, runner: OfferedRunner) -> Iterator[Job]:
+        started = [{"name": "the image was pulled", "run": "cat /etc/os-release"}]
+        # By Harbor's own address: under its usual name the node would fall back to Docker Hub and hide an outage.
+        project = next(mirror.project for mirror in MIRRORS if mirror.registry == "docker.io")
+        yield Job("harbor-pull", runner, started, image=f"{names.HARBOR_ON_NODES}/{project}/library/debian:stable")
+        if self._ecr_image:
+            yield Job("ecr-pull", runner, started, image=self._ecr_image)
+        else:
+            self.notes.append("a private ECR pull is not covered: set canary.ecr_repository")
+
+    def _pypi_cache(self, runner: OfferedRunner) -> Iterator[Job]:
+        if "pypi-cache" not in self._modules:
+            return
+        settings = self._cluster.pypi_cache
+        yield Job("pypi-default", runner, [script("install", PACKAGE="numpy"), script("cached-wheel")])
+        cuda = ["cu" + "".join(version.split(".")[:2]) for version in settings.cuda_versions or ()]
+        for slug in dict.fromkeys(["cpu", *cuda]):
+            cache = f"pypi-cache-{slug}.{settings.namespace}.svc.cluster.local:{settings.server_port}"
+            yield Job(f"pypi-{slug}", runner, [script("install", PACKAGE="torch", CACHE=cache, SLUG=slug)])
+
+    def _egress(self, runner: OfferedRunner) -> Iterator[Job]:
+        if "cache-enforcer" in self._modules:
+            blocked = " ".join(mirror.upstream for mirror in MIRRORS if mirror.registry != _UNBLOCKED_REGISTRY)
+            step = script("blocked", BLOCKED=blocked, ALLOWED=f"https://{_UNBLOCKED_REGISTRY}")
+            yield Job("cache-enforcer", runner, [step])
+        else:
+            yield Job("direct-install", runner, [script("install", PACKAGE="numpy", DIRECT="yes")])
+
+    def _hf_cache(self, runner: OfferedRunner) -> Iterator[Job]:
+        if "hf-cache" not in self._modules:
+            return
+        settings = self._cluster.canary
+        yield Job("hf-mount", runner, [script("hf-mount")])
+        if settings.hf_model:
+            load = [script("hf-load", MODEL=settings.hf_model)]
+            yield Job("hf-offline-load", runner, load)
+            # GPU nodes have a mount of their own, with other memory limits.
+            yield from (Job("hf-gpu-read", each, load) for each in self._gpus[:1])
+        else:
+            self.notes.append("loading a cached model is not covered: set canary.hf_model")
+        if settings.hf_writer_role:
+            role = {"role-to-assume": settings.hf_writer_role, "aws-region": self._cluster.region}
+            steps = [{"uses": _SIGN_IN_TO_AWS, "with": role}, script("hf-sync")]
+            yield Job("hf-sync", runner, steps, copies=2, options={"permissions": {"id-token": "write"}})
+        else:
+            self.notes.append("writing to the model cache is not covered: set canary.hf_writer_role")
+
+    def _buildkit(self, runner: OfferedRunner) -> Iterator[Job]:
+        for arch in ARCHITECTURES if "buildkit" in self._modules else ():
+            address = f"tcp://buildkitd-{arch}.{names.BUILDKIT_NAMESPACE}:1234"
+            common = {"BUILDKIT_HOST": address, "VERSION": _BUILDKIT_VERSION, "ARCH": arch, "BASE": names.ALPINE_IMAGE}
+            yield Job(f"buildkit-{arch}", runner, [script("build", **common, HOLD_SECONDS=0)])
+            # Each holds its builder for long enough that the queue makes KEDA add more.
+            hold = 240 if self._cluster.buildkit.autoscaling.enabled else 10
+            yield Job(f"buildkit-{arch}-burst", runner, [script("build", **common, HOLD_SECONDS=hold)], copies=8)
+
+    def _sandbox(self, runner: OfferedRunner) -> Iterator[Job]:
+        if "agent-sandbox" in self._modules:
+            health = "http://sandbox-agent.ai-sandbox.svc.cluster.local:8080/healthz"
+            yield Job("sandbox-health", runner, [{"run": f"curl --fail --silent --show-error --max-time 30 {health}"}])
+            self.notes.append("running a task in the sandbox is not covered")

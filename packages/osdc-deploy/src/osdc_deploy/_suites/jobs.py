@@ -1,0 +1,114 @@
+"""A cluster's runners, and workflow jobs that run on them."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib.resources import files
+from typing import Any
+
+from osdc_config import Cluster, Runner, dump_yaml, raise_for_errors
+from osdc_generators import Blueprint, generate_scale_sets
+
+from .._errors import DeployError
+from .._target import Target
+from .verdict import Expectation
+
+MATRIX_LIMIT = 256
+_SCARCE = re.compile(r"-(a100|h100|h200|b200|mi300|mi325)(-fab)?(-\d+)?$")
+
+
+@dataclass(frozen=True)
+class OfferedRunner:
+    definition: Runner
+    module: str
+    label: str
+    group: str
+    arch: str
+
+    @property
+    def is_scarce(self) -> bool:
+        """Reserved accelerators, which a test takes only when it is told to."""
+        return self.module.removesuffix("-opt") != "arc-runners" or bool(_SCARCE.search(self.definition.name))
+
+
+def offered_runners(target: Target) -> list[OfferedRunner]:
+    """Those that can take a job in the cluster's region, smallest first."""
+    cluster, blueprint = target.cluster, Blueprint(target.workspace, target.cluster.id)
+    raise_for_errors(blueprint.check_shared())
+    if cluster.pause_runners:
+        raise DeployError(f"{cluster.id} has pause_runners set, so every job would stay queued")
+    definitions, offered = blueprint.definitions, []
+    for module, runners in definitions.runners.items():
+        available = [runner for runner in runners if not definitions.excludes(runner.fleet, cluster.region)]
+        for each in generate_scale_sets(cluster, available, module=module):
+            arch = definitions.pools_by_fleet[each.runner.fleet][0].arch
+            offered.append(OfferedRunner(each.runner, module, each.label, each.release.values["runnerGroup"], arch))
+    return sorted(offered, key=lambda each: (each.definition.vcpu, each.definition.memory_bytes, each.label))
+
+
+def runs_on(cluster: Cluster, group: str, labels: Any) -> Any:
+    """Clusters may share labels, so the group decides; runners of one repository have none."""
+    return labels if cluster.arc_runners.is_repository else {"group": group, "labels": labels}
+
+
+def script(name: str, **variables: object) -> dict[str, Any]:
+    """A step that runs one of `checks/`. Values reach it through the environment, never as part of its text."""
+    text = files(__package__).joinpath("checks", f"{name}.sh").read_text(encoding="utf-8")
+    env = {key: str(value) for key, value in variables.items()}
+    return {"name": name, "shell": "bash", **({"env": env} if env else {}), "run": text}
+
+
+def hardware_steps(cluster: Cluster, runner: OfferedRunner, cpu_flag: str = "") -> list[dict[str, Any]]:
+    size = runner.definition
+    step = script(
+        "size",
+        MACHINE={"amd64": "x86_64", "arm64": "aarch64"}[runner.arch],
+        CPUS=size.vcpu,
+        MEMORY_BYTES=size.memory_bytes,
+        MEMORY_VARIABLE=cluster.arc_runners.memory_variable,
+        CPU_FLAG=cpu_flag,
+    )
+    return [step, script("gpus", GPUS=size.gpu)] if size.gpu else [step]
+
+
+@dataclass(frozen=True)
+class Job:
+    """With several `copies` it is a matrix. `options` are further keys of the job."""
+
+    name: str
+    runner: OfferedRunner
+    steps: Sequence[Mapping[str, Any]]
+    copies: int = 1
+    image: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def names(self) -> list[str]:
+        """As GitHub reports them."""
+        return [self.name] if self.copies == 1 else [f"{self.name} {copy}" for copy in range(1, self.copies + 1)]
+
+    def to_dict(self, cluster: Cluster) -> dict[str, Any]:
+        job = {
+            "name": self.name,
+            "runs-on": runs_on(cluster, self.runner.group, self.runner.label),
+            "timeout-minutes": 45,
+            "container": {"image": self.image or cluster.canary.job_image},
+            **self.options,
+        }
+        if self.copies > 1:
+            job["name"] = self.name + " ${{ matrix.copy }}"
+            job["strategy"] = {"fail-fast": False, "matrix": {"copy": list(range(1, self.copies + 1))}}
+        return job | {"steps": self.steps}
+
+
+def workflow(title: str, jobs: Mapping[str, Any]) -> str:
+    return dump_yaml({"name": title, "on": "pull_request", "permissions": {"contents": "read"}, "jobs": jobs})
+
+
+def compose(cluster: Cluster, title: str, jobs: Iterable[Job]) -> tuple[str, Expectation]:
+    """The workflow's text, and what a run of it must show."""
+    # A label may hold dots, and a job's id may not.
+    by_id = {job.name.replace(".", "_"): job for job in jobs}
+    names = [name for job in by_id.values() for name in job.names]
+    expected = Expectation(names, {job.runner.label: job.runner.group for job in by_id.values()})
+    return workflow(title, {key: job.to_dict(cluster) for key, job in by_id.items()}), expected

@@ -1,0 +1,86 @@
+"""`load-test`: hundreds of jobs at once, spread over the runners as real traffic is."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from osdc_config import Cluster, did_you_mean
+
+from .._errors import DeployError
+from .._target import Target
+from .canary import Canary, Trial, sign_in
+from .jobs import MATRIX_LIMIT, Job, OfferedRunner, compose, hardware_steps, offered_runners, script
+from .result import SuiteResult
+
+_SUITE, _TITLE = "load-test", "ARC load test"
+
+
+class UnknownLabelError(DeployError):
+    """A label that no runner of the cluster has."""
+
+
+def _share(total: int, weights: Mapping[str, int]) -> dict[str, int]:
+    """One each, and the rest by largest remainder; equally if nothing has a weight."""
+    names = sorted(weights)
+    if total <= len(names) or not names:
+        return dict.fromkeys(names[:total], 1)
+    if not any(weights.values()):
+        weights = dict.fromkeys(names, 1)
+    quotas = {name: divmod((total - len(names)) * weights[name], sum(weights.values())) for name in names}
+    counts = {name: 1 + whole for name, (whole, _) in quotas.items()}
+    for name in sorted(names, key=lambda name: -quotas[name][1])[: total - sum(counts.values())]:
+        counts[name] += 1
+    return counts
+
+
+def _chosen(labels: Mapping[str, int], runners: Sequence[OfferedRunner]) -> dict[str, int]:
+    known = {spelling: each.definition.name for each in runners for spelling in (each.label, each.definition.name)}
+    counts = {}
+    for label, count in labels.items():
+        if label not in known:
+            hint = did_you_mean(label, known) or f"It has: {', '.join(sorted(set(known.values())))}."
+            raise UnknownLabelError(f"the cluster offers no runner '{label}'. {hint}")
+        if known[label] in counts:
+            raise UnknownLabelError(f"the runner '{known[label]}' is named twice")
+        counts[known[label]] = count
+    return counts
+
+
+def _jobs(cluster: Cluster, runner: OfferedRunner, count: int) -> Iterator[Job]:
+    steps = hardware_steps(cluster, runner)
+    if not runner.definition.gpu:
+        steps.append(script("clone", REPOSITORY=cluster.canary.source_repository or "", TOKEN="${{ github.token }}"))
+    for part, start in enumerate(range(0, count, MATRIX_LIMIT), 1):
+        suffix = f"-part{part}" if count > MATRIX_LIMIT else ""
+        yield Job(f"load-{runner.definition.name}{suffix}", runner, steps, min(MATRIX_LIMIT, count - start))
+
+
+def load_test(
+    target: Target,
+    *,
+    jobs: int = 400,
+    labels: Mapping[str, int] | None = None,
+    dry_run: bool = False,
+    keep_pr: bool = False,
+    timeout: float = 7200,
+    poll_seconds: float = 30,
+) -> SuiteResult:
+    """Run `jobs` jobs shared by `canary.load_weights`, or exactly the counts in `labels`. Times are in seconds.
+
+    A job that fails, stays queued or never appears is a result; trouble with GitHub or git raises DeployError.
+    """
+    cluster, runners = target.cluster, offered_runners(target)
+    by_name, weights, notes = {each.definition.name: each for each in runners}, cluster.canary.load_weights, []
+    if labels:
+        counts = _chosen(labels, runners)
+    else:
+        usual = [name for name, each in by_name.items() if not each.is_scarce and "arm64g2" not in name]
+        counts = _share(jobs, {name: weights.get(name, 0) for name in usual})
+        if unused := sorted(weights.keys() - usual):
+            notes.append(f"canary.load_weights names runners that take no part: {', '.join(unused)}")
+    planned = [job for name, count in counts.items() for job in _jobs(cluster, by_name[name], count)]
+    if not planned:
+        raise DeployError(f"there is no job to run on {cluster.id}: it needs the module arc-runners")
+    text, expected = compose(cluster, _TITLE, planned)
+    with sign_in(target) as github:
+        trial = Trial(_SUITE, _TITLE, {"osdc-load-test.yml": text}, expected, notes)
+        canary = Canary(target, github, _SUITE)
+        return canary.run(trial, dry_run=dry_run, keep_pr=keep_pr, timeout=timeout, poll_seconds=poll_seconds)

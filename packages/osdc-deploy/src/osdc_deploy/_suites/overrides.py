@@ -1,0 +1,103 @@
+"""Settings that a test changes for a while.
+
+The way back is written onto the object in the same request as the change, so no kill can separate the two.
+"""
+
+import copy
+import json
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from osdc_generators import Manifest, kube, names
+
+from .._adapters.kube import identify
+from .._errors import DeployError, KubeError
+from .._target import Target
+
+COMPACTOR = "apps/v1", "Deployment", "node-compactor", "kube-system"
+SCALE_SETS = "actions.github.com/v1alpha1", "AutoscalingRunnerSet", names.RUNNER_NAMESPACE
+
+_JOURNAL, _FORMAT = "osdc.io/before-live-test", 1
+_RETRY_SECONDS = 120
+
+# A field is a key of `spec` or, in capitals, a variable of the first container. None means that it is not set.
+Fields = Mapping[str, Any]
+
+
+def _describe(item: Manifest) -> str:
+    return f"{item['kind']} {item['metadata']['namespace']}/{item['metadata']['name']}"
+
+
+def _variables(spec: Manifest) -> list[Manifest]:
+    variables: list[Manifest] = spec["template"]["spec"]["containers"][0].setdefault("env", [])
+    return variables
+
+
+def _read(spec: Manifest, field: str) -> Any:
+    if field.isupper():
+        return next((each.get("value", "") for each in _variables(spec) if each["name"] == field), None)
+    return spec.get(field)
+
+
+def _patch(spec: Manifest, fields: Fields) -> Manifest:
+    patch = {field: value for field, value in fields.items() if not field.isupper()}
+    if wanted := {field: value for field, value in fields.items() if field.isupper()}:
+        patch["template"] = copy.deepcopy(spec["template"])
+        # In their old order, so that the restored template is the old one to the byte.
+        entries = {each["name"]: each for each in _variables(patch)}
+        entries |= {name: {"name": name, "value": value} for name, value in wanted.items()}
+        _variables(patch)[:] = [each for each in entries.values() if each.get("value", "") is not None]
+    return patch
+
+
+def _originals(item: Manifest) -> dict[str, Any]:
+    """What the fields were before the test. One that has been changed since, as by a deploy, is no longer ours."""
+    text = item["metadata"].get("annotations", {}).get(_JOURNAL)
+    try:
+        journal: Any = json.loads(text) if text else {"format": _FORMAT, "fields": {}}
+        if journal["format"] == _FORMAT:
+            entries = journal["fields"].items()
+            return {field: each["before"] for field, each in entries if _read(item["spec"], field) == each["during"]}
+    except (ValueError, TypeError, KeyError):
+        pass
+    raise DeployError(f"{_describe(item)}: the annotation {_JOURNAL} is damaged, or from a newer OSDC")
+
+
+def override(target: Target, item: Manifest, fields: Fields) -> None:
+    """Leave exactly these fields overridden: any others go back to what they were. No fields restore the object."""
+
+    def attempt() -> str | None:
+        live = target.kube.get(*identify(item))
+        if live is None:
+            return None
+        originals = _originals(live)
+        entries = {
+            field: {"before": originals.get(field, _read(live["spec"], field)), "during": value}
+            for field, value in fields.items()
+        }
+        patch = kube.manifest(*identify(item), spec=_patch(live["spec"], originals | dict(fields)))
+        patch["metadata"] |= {
+            "resourceVersion": live["metadata"]["resourceVersion"],
+            "annotations": {_JOURNAL: json.dumps({"format": _FORMAT, "fields": entries}) if entries else None},
+        }
+        try:
+            target.kube.merge(patch)
+        except KubeError as error:
+            if error.status != 409:
+                raise
+            return str(error)
+        return None
+
+    # Not `target.wait`, which stops pausing once the run is interrupted: that is when restoring matters most.
+    deadline = time.monotonic() + _RETRY_SECONDS
+    while conflict := attempt():
+        if time.monotonic() > deadline:
+            raise DeployError(conflict)
+        time.sleep(0.1)
+
+
+def overridden(target: Target) -> dict[str, Manifest]:
+    """Whatever a test has changed and not yet put back, by its description."""
+    items = [*target.kube.find(*SCALE_SETS), *filter(None, [target.kube.get(*COMPACTOR)])]
+    return {_describe(item): item for item in items if _JOURNAL in item["metadata"].get("annotations", {})}

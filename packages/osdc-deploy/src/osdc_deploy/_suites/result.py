@@ -1,0 +1,40 @@
+"""What a live suite found."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class SuiteCheck:
+    """A job or a scenario. `outcome` is `success`, GitHub's word for anything else, `missing` or `not run`."""
+
+    name: str
+    outcome: str
+    detail: str = ""
+
+    @property
+    def is_failure(self) -> bool:
+        return self.outcome not in ("success", "optional")
+
+
+@dataclass(frozen=True)
+class SuiteResult:
+    """`notes` say what was not covered; `files` are the workflows that were pushed, or in a dry run would be."""
+
+    suite: str
+    cluster_id: str
+    checks: Sequence[SuiteCheck]
+    dry_run: bool = False
+    url: str = ""
+    notes: Sequence[str] = ()
+    files: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def passed(self) -> bool:
+        """A dry run has not passed."""
+        return bool(self.checks) and not any(check.is_failure for check in self.checks)
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = asdict(self)
+        return {"cluster": fields.pop("cluster_id"), "passed": self.passed, **fields}

@@ -1,0 +1,171 @@
+"""The frame of the suites that disturb a cluster: consent, the lease, ordered scenarios, and putting things back."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from osdc_generators import Manifest, kube, names
+
+from .._errors import Cancelled, DeployError, Refused, TimedOut
+from .._operation import operation
+from .._target import Target
+from .overrides import overridden, override
+from .result import SuiteCheck, SuiteResult
+
+COMPACTOR_NAMESPACE, JANITOR_NAMESPACE = "compactor-e2e-test", "janitor-e2e-test"
+NODE_POOLS = "karpenter.sh/v1", "NodePool"
+
+# Pods end by themselves, so those of a killed test do not hold their nodes for ever.
+_POD_SECONDS = 7200
+
+
+@dataclass(frozen=True)
+class Pace:
+    """In seconds: the controller's `cycle` and `peak_window` under test, and how long to wait for each event."""
+
+    cycle: float = 5
+    peak_window: float = 30
+    provision: float = 600
+    taint: float = 90
+    burst: float = 180
+    deletion: float = 360
+
+
+class Unmet(DeployError):
+    """A scenario saw something other than what it expected."""
+
+
+class Pods:
+    """The test's own pods, in a namespace of their own."""
+
+    def __init__(self, target: Target, namespace: str, pace: Pace) -> None:
+        self._target, self._namespace, self._pace = target, namespace, pace
+
+    def wait(self, seconds: float, problem: Callable[[], str | None]) -> None:
+        self._target.wait(time.monotonic() + seconds, problem)
+
+    def open(self) -> None:
+        api, name = self._target.kube, self._namespace
+        self.wait(
+            self._pace.provision, lambda: f"an earlier {name} is going" if api.get("v1", "Namespace", name) else None
+        )
+        api.create(kube.manifest("v1", "Namespace", name))
+        account = "v1", "ServiceAccount", "default", name
+        self.wait(self._pace.taint, lambda: None if api.get(*account) else f"{name} has no service account")
+
+    def create(self, name: str, spec: Mapping[str, Any]) -> None:
+        own = {"restartPolicy": "Never", "terminationGracePeriodSeconds": 1, "activeDeadlineSeconds": _POD_SECONDS}
+        self._target.kube.create(kube.manifest("v1", "Pod", name, self._namespace, spec={**spec, **own}))
+
+    def sleeper(self, name: str, *, cpu: str = "10m", image: str = names.ALPINE_IMAGE, **spec: Any) -> None:
+        container = {"name": "sleep", "image": image, "command": ["sleep", str(_POD_SECONDS)]}
+        container_size = {"resources": kube.resources((cpu, "32Mi"))}
+        self.create(name, {"containers": [container | container_size], "automountServiceAccountToken": False, **spec})
+
+    def running(self, wanted: Sequence[str], seconds: float) -> list[str]:
+        """Wait for the pods, and return the node of each."""
+
+        def problem() -> str | None:
+            pods = self._live()
+            late = [name for name in wanted if pods.get(name, {}).get("status", {}).get("phase") != "Running"]
+            return f"the pods {', '.join(late)} are not running" if late else None
+
+        self.wait(seconds, problem)
+        pods = self._live()
+        return [pods[name]["spec"]["nodeName"] for name in wanted]
+
+    def delete(self, unwanted: Sequence[str]) -> None:
+        for name in unwanted:
+            self._target.kube.delete("v1", "Pod", name, self._namespace)
+        self.wait(self._pace.taint, lambda: "pods are still ending" if self._live().keys() & set(unwanted) else None)
+
+    def _live(self) -> dict[str, Manifest]:
+        return {pod["metadata"]["name"]: pod for pod in self._target.kube.find("v1", "Pod", self._namespace)}
+
+
+def job_pods(target: Target) -> list[Manifest]:
+    """The runner and job pods that have not ended. Their namespace also has a DaemonSet."""
+    return [
+        pod
+        for pod in target.kube.find("v1", "Pod", names.RUNNER_NAMESPACE)
+        if pod["status"]["phase"] not in ("Succeeded", "Failed")
+        and all(owner["kind"] != "DaemonSet" for owner in pod["metadata"].get("ownerReferences", ()))
+    ]
+
+
+def tolerations_for(pool: Manifest) -> list[Manifest]:
+    """Not for its startup taints: a node must be ready for work."""
+    return [
+        kube.toleration(each["key"], each.get("value")) for each in pool["spec"]["template"]["spec"].get("taints", ())
+    ]
+
+
+def _restore(target: Target) -> list[str]:
+    """One object that cannot be put back does not keep the others changed."""
+    changed, problems = overridden(target), []
+    for item in changed.values():
+        try:
+            override(target, item, {})
+        except DeployError as error:
+            problems.append(str(error))
+    for namespace in (COMPACTOR_NAMESPACE, JANITOR_NAMESPACE):
+        target.kube.delete("v1", "Namespace", namespace)
+    if problems:
+        hint = f"Run: osdc test-compactor --restore {target.cluster.id}"
+        raise DeployError("\n".join(["test settings are still in force:", *problems, hint]))
+    return list(changed)
+
+
+def restore_after_tests(target: Target, *, dry_run: bool = False) -> list[str]:
+    """Put back what a killed `test-compactor` or `test-janitor` left, and name the objects that had test settings."""
+    if dry_run:
+        return list(overridden(target))
+    with operation(target, "restore-after-tests"):
+        return _restore(target)
+
+
+def require_consent(
+    target: Target, consequences: str, confirm: Callable[[str], bool], *, allow_production: bool
+) -> None:
+    cluster = target.cluster
+    if cluster.is_production and not allow_production:
+        raise Refused(f"{cluster.id} is a production cluster. {consequences} It needs --allow-production.")
+    if not confirm(consequences):
+        raise Cancelled("cancelled; nothing was changed")
+
+
+def run_scenarios(
+    target: Target,
+    suite: str,
+    scenarios: Mapping[str, Callable[[], None]],
+    *,
+    consequences: str,
+    confirm: Callable[[str], bool],
+    allow_production: bool,
+    dry_run: bool,
+) -> SuiteResult:
+    """Each scenario starts from what the last one left, so the first failure ends the run."""
+    cluster, checks = target.cluster, {name: SuiteCheck(name, "not run") for name in scenarios}
+    if dry_run:
+        return SuiteResult(suite, cluster.id, list(checks.values()), dry_run=True, notes=[consequences])
+    require_consent(target, consequences, confirm, allow_production=allow_production)
+    current = ""
+    try:
+        with operation(target, suite):
+            target.emit("phase", f"Running {suite} on {cluster.id}")
+            for described in _restore(target):
+                target.emit("warning", f"restored {described}, which an earlier test left changed")
+            try:
+                for current, scenario in scenarios.items():
+                    target.emit("progress", current)
+                    scenario()
+                    checks[current] = SuiteCheck(current, "success")
+            finally:
+                _restore(target)
+    # Caught out here, so that the audit record has the failure.
+    except (Unmet, TimedOut) as error:
+        if not current:
+            raise
+        checks[current] = SuiteCheck(current, "failure", str(error))
+    return SuiteResult(suite, cluster.id, list(checks.values()))

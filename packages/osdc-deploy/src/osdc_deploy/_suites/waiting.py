@@ -1,0 +1,23 @@
+"""Polling, with progress."""
+
+import time
+from collections.abc import Iterator
+
+from .._target import Target
+from .._time import elapsed
+
+_QUIET_SECONDS = 60
+
+
+def polls(target: Target, what: str, seconds: float, every: float) -> Iterator[float]:
+    """Yield the time waited: at once, after each pause, and a last time once `seconds` have passed."""
+    started = reported = time.monotonic()
+    while True:
+        waited = time.monotonic() - started
+        yield waited
+        if waited >= seconds:
+            return
+        if time.monotonic() - reported >= _QUIET_SECONDS:
+            reported = time.monotonic()
+            target.emit("progress", f"waiting for {what}: {elapsed(waited)} of {elapsed(seconds)}")
+        target.processes.pause(min(every, seconds - waited))

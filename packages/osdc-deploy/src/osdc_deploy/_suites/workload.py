@@ -1,0 +1,58 @@
+"""`workload-test`: a real project's workflow, run on the cluster."""
+
+import time
+
+from .._adapters.github import GitHub
+from .._errors import DeployError
+from .._target import Target
+from .borrowing import BorrowedWorkflow
+from .canary import Canary, Trial, sign_in
+from .git import WORKFLOWS, Git
+from .jobs import offered_runners
+from .result import SuiteResult
+
+_SUITE = "workload-test"
+_STALE_HOURS = 24
+
+
+def _fetch_source(target: Target, github: GitHub, git: Git) -> str:
+    settings = target.cluster.canary
+    path = f"/repos/{settings.source_repository}"
+    url = github.call("GET", path)["clone_url"]
+    for branch in settings.source_branches:
+        if github.call("GET", f"{path}/git/ref/heads/{branch}", tolerate=[404]):
+            target.emit("progress", f"fetching {branch} of {settings.source_repository}")
+            commit = git.fetch(url, branch)
+            if (hours := (time.time() - git.committed_at(commit)) / 3600) > _STALE_HOURS:
+                target.emit("warning", f"{branch} of {settings.source_repository} is {hours:.0f} hours old")
+            return commit
+    raise DeployError(f"{settings.source_repository} has none of the branches {', '.join(settings.source_branches)}")
+
+
+def workload_test(
+    target: Target, *, dry_run: bool = False, keep_pr: bool = False, timeout: float = 3600, poll_seconds: float = 30
+) -> SuiteResult:
+    """Copy `canary.source_repository` into the canary and run its `source_workflow`. Times are in seconds.
+
+    A job that fails, stays queued or never appears is a result; trouble with GitHub or git raises DeployError.
+    """
+    cluster, runners = target.cluster, offered_runners(target)
+    source = cluster.canary.source_repository
+    if not runners:
+        raise DeployError(f"there is no job to run on {cluster.id}: it needs the module arc-runners")
+    if not source:
+        raise DeployError(f"{_SUITE} runs a project's own workflow: set canary.source_repository in clusters.yaml")
+    with sign_in(target) as github:
+        canary = Canary(target, github, _SUITE)
+        commit = _fetch_source(target, github, canary.git)
+        present = canary.git.workflow_names(commit)
+
+        def read(name: str) -> str:
+            if name not in present:
+                raise DeployError(f"{source} has no {WORKFLOWS}/{name}")
+            return canary.git.workflow(commit, name)
+
+        borrowed = BorrowedWorkflow(cluster, runners, read)
+        notes = [f"left out, as they run elsewhere: {', '.join(borrowed.dropped)}"] if borrowed.dropped else []
+        trial = Trial(_SUITE, "OSDC workload test", borrowed.files, borrowed.expected, notes, commit)
+        return canary.run(trial, dry_run=dry_run, keep_pr=keep_pr, timeout=timeout, poll_seconds=poll_seconds)
