@@ -11,17 +11,8 @@ import typer
 from osdc_config import ConfigError, OsdcError, find_root
 
 from .._errors import ToolError
-from . import capacity, deploy, facts, live, offline, operations, rehearsal, teardown
-
-app = typer.Typer(
-    help="GitHub Actions runner fleets on AWS EKS, from one clusters.yaml.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for _commands in (offline, live, deploy, operations, teardown, rehearsal, capacity, facts):
-    app.add_typer(_commands.app)
+from . import quiet
+from .application import application
 
 
 def main() -> None:
@@ -36,7 +27,9 @@ def main() -> None:
             from dotenv import load_dotenv
 
             load_dotenv(dotenv, encoding="utf-8-sig")
-        app(prog_name="osdc")
+        if quiet.is_quiet(sys.argv[1:]):
+            sys.exit(quiet.run_quietly(sys.argv[1:]))
+        application(*sys.argv[1:2])(prog_name="osdc")
     except ConfigError as error:
         sys.exit(str(error))
     except (OsdcError, OSError, UnicodeError) as error:

@@ -10,7 +10,6 @@ from osdc_config import (
     ConfigError,
     Finding,
     LegacyNodepool,
-    Module,
     Pool,
     Runner,
     Workspace,
@@ -26,11 +25,10 @@ from .._instances import InstanceFacts, InstanceType
 from .._job_pod import job_pod
 from .._live import Manifest, Offline
 from .._nodepools import consolidate_after
-from .._nodes import Daemon, Node, daemons_of, node_of
+from .._nodes import Node, daemons_of, node_of
 from .._render import Component, Rendering
 from .._resources import Resources, job_request, pod_request, pods_per_node
 from .._runner_pod import runner_pod
-from .._steps import Step
 from ._model import FixedNodes, FleetModel, NodeType, PodType, RunnerType
 
 _AMPLE_DISK_GIB = 65_536

@@ -1,0 +1,138 @@
+from ._adapters.github import GitHubError
+from ._adapters.toolchain import Toolchain
+from ._destroy import destroy_cluster, plan_destruction
+from ._engine import apply, deploy, plan
+from ._errors import (
+    AwsError,
+    Cancelled,
+    DeployError,
+    Incomplete,
+    KubeError,
+    LeaseError,
+    Refused,
+    RegistryError,
+    TimedOut,
+    ToolError,
+    Unreadable,
+)
+from ._events import Event, Subscriber
+from ._export import generate_arc_runners, write_rendering
+from ._gates.lint import lint
+from ._gates.result import GateCheck, GateResult
+from ._gates.unit_tests import run_tests
+from ._operation import exclusive, operation
+from ._operations.diagnosis import Diagnosis, Drift, check_arc
+from ._operations.doctor import Check, Checkup, doctor
+from ._operations.drain import Drain, Resumption, drain_runners, resume_runners
+from ._operations.heal import Healing, Patience, Repair, heal_arc
+from ._operations.history import AuditEntry, AuditRecord, DeployHistory, DeployStatus, deploy_history, deploy_status
+from ._operations.listeners import warn_of_stale_listeners
+from ._operations.recycle import Recycling, recycle_nodes
+from ._operations.results import Outcome, Sweep
+from ._operations.taint import taint_nodes, untaint_nodes
+from ._pipelines import PipelineCluster, comment_on_pull_request, rollout
+from ._refresh import fetch_instance_facts, pull_charts
+from ._removal import plan_removal, remove_module
+from ._rendering import check, explain, render
+from ._results import Consequence, Plan, Report
+from ._smoke import SmokeCheck, SmokeResult, smoke
+from ._state import bootstrap
+from ._state_locks import StateLock, force_unlock
+from ._suites.compactor import compactor_test
+from ._suites.integration import integration_test
+from ._suites.janitor import janitor_test
+from ._suites.load import load_test
+from ._suites.result import SuiteCheck, SuiteResult
+from ._suites.scenarios import Pace, restore_after_tests
+from ._suites.workload import workload_test
+from ._tail import Tail, finish_deploy
+from ._target import Target
+
+__all__ = [
+    "AuditEntry",
+    "AuditRecord",
+    "AwsError",
+    "Cancelled",
+    "Check",
+    "Checkup",
+    "Consequence",
+    "DeployError",
+    "DeployHistory",
+    "DeployStatus",
+    "Diagnosis",
+    "Drain",
+    "Drift",
+    "Event",
+    "GateCheck",
+    "GateResult",
+    "GitHubError",
+    "Healing",
+    "Incomplete",
+    "KubeError",
+    "LeaseError",
+    "Outcome",
+    "Pace",
+    "Patience",
+    "PipelineCluster",
+    "Plan",
+    "Recycling",
+    "Refused",
+    "RegistryError",
+    "Repair",
+    "Report",
+    "Resumption",
+    "SmokeCheck",
+    "SmokeResult",
+    "StateLock",
+    "Subscriber",
+    "SuiteCheck",
+    "SuiteResult",
+    "Sweep",
+    "Tail",
+    "Target",
+    "TimedOut",
+    "ToolError",
+    "Toolchain",
+    "Unreadable",
+    "apply",
+    "bootstrap",
+    "check",
+    "check_arc",
+    "comment_on_pull_request",
+    "compactor_test",
+    "deploy",
+    "deploy_history",
+    "deploy_status",
+    "destroy_cluster",
+    "doctor",
+    "drain_runners",
+    "exclusive",
+    "explain",
+    "fetch_instance_facts",
+    "finish_deploy",
+    "force_unlock",
+    "generate_arc_runners",
+    "heal_arc",
+    "integration_test",
+    "janitor_test",
+    "lint",
+    "load_test",
+    "operation",
+    "plan",
+    "plan_destruction",
+    "plan_removal",
+    "pull_charts",
+    "recycle_nodes",
+    "remove_module",
+    "render",
+    "restore_after_tests",
+    "resume_runners",
+    "rollout",
+    "run_tests",
+    "smoke",
+    "taint_nodes",
+    "untaint_nodes",
+    "warn_of_stale_listeners",
+    "workload_test",
+    "write_rendering",
+]

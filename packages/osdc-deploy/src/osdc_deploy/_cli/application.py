@@ -1,0 +1,52 @@
+"""The commands, put together from their modules."""
+
+from importlib import import_module
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+# Offline commands come first, so that finding one imports little else.
+_SECTIONS = {
+    "Check and inspect the configuration": ("offline", "checking", "explaining"),
+    "Plan capacity and cost": ("capacity", "facts"),
+    "Deploy": ("rehearsal", "deploy", "live"),
+    "Operate": ("operations", "teardown"),
+    "Test a live cluster": ("suites",),
+    "Develop and automate": ("gates", "pipelines"),
+}
+
+
+def _commands_of(module: str) -> tuple[typer.Typer, list[str]]:
+    app: typer.Typer = import_module(f"{__package__}.{module}").app
+    names = [each.name or getattr(each.callback, "__name__", "").replace("_", "-") for each in app.registered_commands]
+    return app, names + [str(group.name) for group in app.registered_groups]
+
+
+class _GroupedByTask(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, modules in _SECTIONS.items():
+            names = [name for module in modules for name in _commands_of(module)[1]]
+            with formatter.section(title):
+                formatter.write_dl([(name, self.commands[name].get_short_help_str(100)) for name in names])
+
+
+def application(command: str | None = None) -> typer.Typer:
+    """With every command, or with only the module that has `command`."""
+    whole = typer.Typer(
+        cls=_GroupedByTask,
+        help="GitHub Actions runner fleets on AWS EKS, from one clusters.yaml.",
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    chosen = []
+    for module in (module for modules in _SECTIONS.values() for module in modules):
+        app, names = _commands_of(module)
+        if command in names:
+            chosen = [app]
+            break
+        chosen.append(app)
+    for app in chosen:
+        whole.add_typer(app)
+    return whole
