@@ -214,7 +214,9 @@ class _Handler(BaseHTTPRequestHandler):
             "CONTENT_TYPE": self.headers.get("Content-Type", ""),
             "HTTP_GIT_PROTOCOL": self.headers.get("Git-Protocol", ""),
         }
-        head, _, content = subprocess.check_output(["git", "http-backend"], input=body, env=variables).partition(b"\r\n\r\n")
+        head, _, content = subprocess.check_output(["git", "http-backend"], input=body, env=variables).partition(
+            b"\r\n\r\n"
+        )
         return self._send(200, dict(line.split(": ", 1) for line in head.decode().splitlines()), content)
 
     def _send(self, status, headers, content):

@@ -193,7 +193,14 @@ def test_each_module_adds_jobs_that_actionlint_accepts(suite, tmp_path):
         canary={"hf_model": "acme/model", "hf_writer_role": ROLE},
     )
     groups = Counter(name.split()[0] for name in ran.outcomes)
-    assert groups.keys() >= {"pypi-default", "pypi-cpu", "pypi-cu128", "cache-enforcer", "hf-gpu-read", "sandbox-health"}
+    assert groups.keys() >= {
+        "pypi-default",
+        "pypi-cpu",
+        "pypi-cu128",
+        "cache-enforcer",
+        "hf-gpu-read",
+        "sandbox-health",
+    }
     assert (groups["buildkit-arm64-burst"], groups["hf-sync"], groups["direct-install"]) == (8, 2, 0)
     assert findings_in(tmp_path / "canary", ran.json["files"]) == []
 
@@ -201,11 +208,15 @@ def test_each_module_adds_jobs_that_actionlint_accepts(suite, tmp_path):
 def test_release_runners_and_cpu_features_are_tested_where_they_exist(suite):
     entry = {"type": "m7i.8xlarge", "weight": 1, "node_disk_size": 200}
     runner = {"instance_type": "m7i.8xlarge", "vcpu": 2, "memory": "4Gi"}
-    fleets = [{"name": name, "arch": "amd64", "instances": [entry], "release": [entry]} for name in ("m7i", "c7i-runner")]
+    fleets = [
+        {"name": name, "arch": "amd64", "instances": [entry], "release": [entry]} for name in ("m7i", "c7i-runner")
+    ]
     files = {f"modules/nodepools/defs/{fleet['name']}.yaml": {"fleet": fleet} for fleet in fleets}
     files["modules/arc-runners/defs/rel.yaml"] = {"runner": runner | {"name": "rel", "runner_class": "release"}}
     ran = suite("integration-test", "--dry-run", files=files)
-    assert parse(only(ran.json["files"].values()))["jobs"]["release-amd64"]["runs-on"]["group"] == "east-release-runners"
+    assert (
+        parse(only(ran.json["files"].values()))["jobs"]["release-amd64"]["runs-on"]["group"] == "east-release-runners"
+    )
     assert "no ordinary CPU runner" in only(ran.json["notes"])
 
     files["modules/arc-runners/defs/amx.yaml"] = {"runner": runner | {"name": "x86.amx"}}
@@ -301,7 +312,9 @@ def test_pytorchs_runners_get_their_jobs(tmp_path):
     root = SHARED / "reference/pytorch"
     config = parse((root / "clusters.yaml").read_text())
     own = config["clusters"]["meta-prod-aws-ue2"] | {"modules": FLEET_MODULES, "canary": {"repository": CANARY}}
-    file = write(tmp_path, {"clusters.yaml": clusters(**{key: own[key] for key in ("modules", "canary", "arc-runners")})})
+    file = write(
+        tmp_path, {"clusters.yaml": clusters(**{key: own[key] for key in ("modules", "canary", "arc-runners")})}
+    )
     workspace = Workspace(root, file=file / "clusters.yaml")
     counts, _ = planned_load(workspace)
     assert counts.total() == 400
@@ -371,7 +384,10 @@ def test_a_workload_is_rewritten_for_the_canary_and_the_cluster(workload, github
     assert "hours old" in ran.err
     assert only(ran.json["notes"]).endswith("elsewhere: windows")
     pushed = [path.rpartition("/")[2] for path in github.files(only(github.pulls)["head"]["sha"])]
-    assert (pushed, len(github.runs)) == (["_docs.yml", "_job.yml", "_runner-determinator.yml", "lint.yml", "setup.py"], 1)
+    assert (pushed, len(github.runs)) == (
+        ["_docs.yml", "_job.yml", "_runner-determinator.yml", "lint.yml", "setup.py"],
+        1,
+    )
     files = {name: parse(text) for name, text in ran.json["files"].items()}
     style = files["lint.yml"]["jobs"]["style"]
     assert (style["if"], style["needs"]) == ("${{ github.repository_owner == 'acme' }}", ["pick"])

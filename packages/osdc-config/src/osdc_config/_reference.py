@@ -49,7 +49,7 @@ def _sections(title: str, model: type[Model]) -> Iterator[str]:
         key, meaning = field.alias or name, model.describe(name)
         if model is Cluster and key in DERIVED_KEYS:
             continue
-        if (block := model_within(field.annotation)) and block is field.annotation:
+        if (block := model_within(field.annotation)) and block == field.annotation:
             blocks[key if model is Cluster else f"{title}.{key}"] = block
             continue
         if get_origin(field.annotation) is Literal:

@@ -25,8 +25,8 @@ def _unknown_block(key: str, tree: Tree, catalog: Catalog) -> Finding:
     if isinstance(tree[key], Tree) and "cluster_name" in tree[key]:
         hint = "Indent it directly under 'clusters'."
         return Finding.error("misplaced-key", f"'{key}' looks like a cluster, but is not read as one", position, hint)
-    if key not in DERIVED_KEYS and (hint := misplaced_hint(Cluster, key)):
-        return Finding.error("misplaced-key", f"'{key}' is not read at this level", position, hint)
+    if key not in DERIVED_KEYS and (place := misplaced_hint(Cluster, key)):
+        return Finding.error("misplaced-key", f"'{key}' is not read at this level", position, place)
     if near := did_you_mean(key, {*CLUSTER_KEYS, *BASE_KEYS, *catalog.names()} - {key}, cutoff=0.8):
         return Finding.error("unknown-key", f"unknown key '{key}'", position, near)
     hint = "Name it after its module, or set 'config_block' in that module's module.yaml."

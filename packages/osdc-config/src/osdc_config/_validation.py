@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar, cast
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
@@ -123,7 +123,7 @@ def _sound_parts(model: type[M], tree: Tree, mistakes: Sequence[_Mistake]) -> M:
     for name, field in model.model_fields.items():
         key, block = field.alias or name, model_within(field.annotation)
         own = [_Mistake(path[1:], finding) for path, finding in mistakes if path[:1] == (key,)]
-        if block and block is field.annotation and key in tree and all(mistake.path for mistake in own):
+        if block and block == field.annotation and key in tree and all(mistake.path for mistake in own):
             values[name] = _sound_parts(block, tree[key], own) if own else validate(block, tree[key])
         elif own:
             refused[name] = own[0].finding
@@ -134,7 +134,7 @@ def _sound_parts(model: type[M], tree: Tree, mistakes: Sequence[_Mistake]) -> M:
     for name in refused:
         salvaged.__dict__.pop(name, None)
     salvaged._tree, salvaged._refused = tree, refused
-    return salvaged
+    return cast(M, salvaged)
 
 
 def salvage(model: type[M], tree: Tree) -> tuple[M, list[Finding]]:

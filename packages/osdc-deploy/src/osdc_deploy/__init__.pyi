@@ -16,7 +16,7 @@ from ._errors import (
     Unreadable,
 )
 from ._events import Event, Subscriber
-from ._export import generate_arc_runners, write_rendering
+from ._export import write_rendering
 from ._gates.lint import lint
 from ._gates.result import GateCheck, GateResult
 from ._gates.unit_tests import run_tests
@@ -35,6 +35,7 @@ from ._refresh import fetch_instance_facts, pull_charts
 from ._removal import plan_removal, remove_module
 from ._rendering import check, explain, render
 from ._results import Consequence, Plan, Report
+from ._runner_files import generate_arc_runners
 from ._smoke import SmokeCheck, SmokeResult, smoke
 from ._state import bootstrap
 from ._state_locks import StateLock, force_unlock

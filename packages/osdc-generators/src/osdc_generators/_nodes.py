@@ -146,7 +146,11 @@ def _well_known_labels(pool: Pool, instance: InstanceType, region: str) -> dict[
 
 
 def node_of(
-    pool: Pool, region: str, daemons: Sequence[Daemon], instances: InstanceFacts, vm_overhead: float = VM_MEMORY_OVERHEAD
+    pool: Pool,
+    region: str,
+    daemons: Sequence[Daemon],
+    instances: InstanceFacts,
+    vm_overhead: float = VM_MEMORY_OVERHEAD,
 ) -> Node:
     instance = instances[pool.instance_type]
     labels = _well_known_labels(pool, instance, region) | node_labels(pool)

@@ -44,7 +44,8 @@ def list_in_harbor(collection: str) -> dict[str, Any]:
 
     secret = read_secret(names.HARBOR_ADMIN_SECRET, names.HARBOR_NAMESPACE)
     assert secret is not None, f"there is no Secret {names.HARBOR_ADMIN_SECRET}"
-    found, pages = {}, itertools.count(1)
+    found: dict[str, Any] = {}
+    pages = itertools.count(1)
     with tunnel(names.HARBOR_NAMESPACE, names.HARBOR_SERVICE, 80) as url:
         while True:
             query, login = {"page": next(pages), "page_size": _PAGE_SIZE}, ("admin", secret["password"])

@@ -6,8 +6,6 @@ import os
 import signal
 import sys
 
-import typer
-
 from osdc_config import ConfigError, OsdcError, find_root
 
 from .._errors import ToolError

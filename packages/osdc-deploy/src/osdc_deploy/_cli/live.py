@@ -8,7 +8,7 @@ import typer
 
 from osdc_config import Workspace
 
-from .. import _export, _smoke, _state
+from .. import _runner_files, _smoke, _state
 from .session import open_target
 from .shared import AsJson, ClusterId, print_json
 
@@ -42,7 +42,7 @@ def kubeconfig(cluster_id: ClusterId) -> None:
 def generate_arc_runners(cluster_id: ClusterId) -> None:
     """Write the scale sets' Helm values and hook ConfigMaps to files."""
     with open_target(cluster_id) as target:
-        print(*_export.generate_arc_runners(target), sep="\n")
+        print(*_runner_files.generate_arc_runners(target), sep="\n")
 
 
 @app.command()

@@ -34,7 +34,7 @@ class OfferedRunner:
 def offered_runners(target: Target) -> list[OfferedRunner]:
     """Those that can take a job in the cluster's region, smallest first."""
     cluster, blueprint = target.cluster, Blueprint(target.workspace, target.cluster.id)
-    raise_for_errors(blueprint.check_shared())
+    raise_for_errors(blueprint.definitions.findings)
     if cluster.pause_runners:
         raise DeployError(f"{cluster.id} has pause_runners set, so every job would stay queued")
     definitions, offered = blueprint.definitions, []
