@@ -4,3 +4,4 @@ before: [nodepools]
 startup_taint: cache-enforcer
 # Release builds take nothing from a cache that other jobs share.
 exempt_runner_classes: [release]
+on_removal: each pod lifts its node's rules as it ends; recycle any node whose pod did not end cleanly

@@ -1,18 +1,8 @@
 from collections.abc import Iterator
 
-from osdc_config import Finding
-from osdc_generators import Context, Objects, OperatorSecret, Step, alloy_steps, check_push_url, kube
+from osdc_generators import Context, Objects, OperatorSecret, Step, alloy_steps, kube
 
 JOURNAL, EVENTS = "alloy-logging", "alloy-events"
-
-
-def check(ctx: Context) -> Iterator[Finding]:
-    cluster, settings, key = ctx.cluster, ctx.cluster.logging, "grafana_cloud_loki_url"
-    url, position = settings.grafana_cloud_loki_url, cluster.position("logging", key)
-    yield from check_push_url(f"logging.{key}", url, position, suffix="/loki/api/v1/push")
-    if "monitoring" in cluster.modules and settings.namespace == cluster.monitoring.namespace:
-        message = f"logging and monitoring would both own the namespace '{settings.namespace}'"
-        yield Finding.error("invalid-value", message, cluster.position("logging", "namespace"), "Give each its own.")
 
 
 def steps(ctx: Context) -> Iterator[Step]:

@@ -1,2 +1,4 @@
 description: Node journals and Kubernetes events, sent to Grafana Cloud Loki
 requires: []
+daemon_sets:
+  - {name: alloy-logging, cpu: 500m, memory: 1Gi}

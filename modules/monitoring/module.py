@@ -11,7 +11,6 @@ from osdc_generators import (
     OperatorSecret,
     Step,
     alloy_steps,
-    check_push_url,
     kube,
     names,
 )
@@ -20,15 +19,6 @@ REPOSITORY = "https://prometheus-community.github.io/helm-charts"
 STACK = Chart(REPOSITORY, "kube-prometheus-stack", "82.10.3")
 PUSHGATEWAY = Chart(REPOSITORY, "prometheus-pushgateway", "3.6.0")
 PUSH_PATH = "/api/prom/push"
-
-
-def check(ctx: Context) -> Iterator[Finding]:
-    cluster, settings = ctx.cluster, ctx.cluster.monitoring
-    position = cluster.position("monitoring", "grafana_cloud_url")
-    yield from check_push_url("monitoring.grafana_cloud_url", settings.grafana_cloud_url, position, suffix=PUSH_PATH)
-    for label in sorted(settings.alert_labels.keys() & {"alertname", "cluster", "severity"}):
-        message = f"monitoring.alert_labels cannot set '{label}', which every alert has already"
-        yield Finding.error("invalid-value", message, settings.position("alert_labels", label))
 
 
 def steps(ctx: Context) -> Iterator[Step]:

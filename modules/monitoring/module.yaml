@@ -1,2 +1,4 @@
 description: Metrics and alert rules, sent to Grafana Cloud Mimir
 requires: []
+daemon_sets:
+  - {name: node-exporter, cpu: 15m, memory: 32Mi}

@@ -49,7 +49,9 @@ class ModuleSpec(Model):
         base: Every cluster gets it. For the platform's own modules.
         enabled_by: A true-or-false setting that switches it on, such as `mitigations.algif`.
         startup_taint: Runner nodes get `node-init.osdc.io/<this>`, which its DaemonSet must remove.
+        exempt_runner_classes: Pools of these classes do not get that taint.
         config_block: Its block in `clusters.yaml`, if not named after it.
+        on_removal: What `osdc remove-module` tells the operator.
         daemon_sets: DaemonSets that are not among its rendered objects, so that the scheduling proof counts them.
     """
 

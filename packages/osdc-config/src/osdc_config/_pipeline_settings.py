@@ -17,7 +17,24 @@ _EcrRepository = Annotated[
 
 
 class CanarySettings(Model):
-    """The repository in which the live suites open pull requests, and what their jobs use."""
+    """The repository in which the live suites open pull requests, and what their jobs use.
+
+    Attributes:
+        repository: As `owner/name`. The suites close its stale test pull requests, so give them one of its own.
+        job_image: The container of the test jobs.
+        clear_runners: Before an integration test, offer to kill running jobs. Refused on a production cluster.
+        load_weights: Runner name to its share of a load test's jobs; without any, equal shares.
+        hf_model: A cached model for the integration test to load.
+        hf_writer_role: The IAM role with which it tests writing to the model cache.
+        source_repository: The project whose workflow `workload-test` runs.
+        source_branches: The first of these that exists is tested.
+        source_workflow: The workflow to run.
+        source_determinator: The called workflow that picks the runners' prefix; it is replaced.
+        source_label_prefix: The prefix of that project's runner labels.
+        ecr_repository: A private image for the integration test to pull.
+        ecr_image_name: Its tag starts with this.
+        ecr_source_folder: The tag ends in the git hash of this folder of `source_repository`.
+    """
 
     repository: _Repository | None = None
     job_image: Image = "docker.io/library/python:3.12"
@@ -38,7 +55,17 @@ class CanarySettings(Model):
 
 
 class CiSettings(Model):
-    """A cluster's place in the pipelines."""
+    """A cluster's place in the pipelines.
+
+    Attributes:
+        stage: `staging` takes each change before it is merged. Without it, `prod` in the id means production.
+        chain: A rollout deploys chains side by side.
+        chain_order: Within a chain, lower goes first.
+        deploy_role: The IAM role that workflows assume to change the cluster.
+        plan_role: The read-only one. With it, pull requests are planned against the cluster.
+        deploy_environment: The GitHub environment of those jobs; without it, `osdc-<stage>`.
+        plan_environment: The GitHub environment of a plan.
+    """
 
     stage: Literal["staging", "production"] | None = None
     chain: Word = "main"

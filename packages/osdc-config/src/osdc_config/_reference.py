@@ -49,7 +49,9 @@ def _sections(title: str, model: type[Model]) -> Iterator[str]:
         key, meaning = field.alias or name, model.describe(name)
         if model is Cluster and key in DERIVED_KEYS:
             continue
-        if (block := model_within(field.annotation)) and block == field.annotation:
+        block = model_within(field.annotation)
+        is_block = block is field.annotation
+        if block and is_block:
             blocks[key if model is Cluster else f"{title}.{key}"] = block
             continue
         if get_origin(field.annotation) is Literal:

@@ -53,17 +53,57 @@ class HfCacheSettings(Model):
 
 
 class PypiNginxSettings(Model):
+    """The caching proxy in each pod.
+
+    Attributes:
+        cpu: Whole cores. Unless it is set, at most half of the pod's.
+        memory_gi: In GiB. Unless it is set, at most five sixths of the pod's.
+        cache_size: The cache on a node without an instance store.
+    """
+
     cpu: Positive = 4
     memory_gi: Positive = 64
     cache_size: Annotated[str, matching(r"\d+Gi", "a size such as 30Gi")] = "30Gi"
 
 
 class PypiServerSettings(Model):
+    """The wheelhouse's server in each pod, where the pods run on the base nodes.
+
+    Attributes:
+        cpu: Its request.
+        memory: Its request and limit.
+    """
+
     cpu: Quantity = "500m"
     memory: Quantity = "768Mi"
 
 
 class PypiCacheSettings(Model):
+    """The Python package cache.
+
+    Attributes:
+        index_host: The package index, which serves `/simple/` and `/pypi/`. The module needs it.
+        files_host: The host that the index's download links point at. The module needs it.
+        torch_host: PyTorch's wheel index. Without it, `/whl/` answers 404.
+        bucket: The wheels and lists that all clusters share.
+        bucket_region: The region of that bucket.
+        efs_csi_version: Of the EKS add-on that mounts the wheelhouse.
+        cuda_versions: Each gets an instance beside `cpu`. The module needs the key; `[]` will do.
+        python_versions: Those that wheels are wanted for. The module needs it.
+        target_architectures: Those that wheels are wanted for.
+        target_manylinux: The newest glibc that a wheel may need.
+        log_max_age_days: How long the logs of downloads are kept.
+        namespace: Of its pods and Services.
+        instance_type: Of its own nodes; `""` to run on the base nodes.
+        replicas: Pods of each instance.
+        workers: Processes of the wheelhouse's server.
+        server_port: The port that jobs use.
+        internal_port: The port of the wheelhouse's server, inside the pod.
+        image: Of the wheelhouse's server.
+        nginx_image: It must have njs.
+        storage_request: The claim on EFS, which does not enforce it.
+    """
+
     index_host: _Host | None = None
     files_host: _Host | None = None
     torch_host: _Host | None = None
@@ -89,6 +129,15 @@ class PypiCacheSettings(Model):
 
 
 class MonitoringSettings(Model):
+    """Metrics and alert rules.
+
+    Attributes:
+        namespace: Of its releases, and of the Secret with Grafana Cloud's credentials.
+        grafana_cloud_url: Where metrics are pushed. The module needs it.
+        grafana_cloud_read_url: Where smoke tests query them; without it, derived from `grafana_cloud_url`.
+        alert_labels: Added to every alert, for routing.
+    """
+
     namespace: DnsLabel = "monitoring"
     grafana_cloud_url: OptionalUrl = ""
     grafana_cloud_read_url: OptionalUrl = ""
@@ -98,11 +147,29 @@ class MonitoringSettings(Model):
 
 
 class LoggingSettings(Model):
+    """Node journals and Kubernetes events.
+
+    Attributes:
+        namespace: Of its releases, and of the Secret with Grafana Cloud's credentials.
+        grafana_cloud_loki_url: Where logs are pushed. The module needs it.
+    """
+
     namespace: DnsLabel = "logging"
     grafana_cloud_loki_url: OptionalUrl = ""
 
 
 class ZombieCleanupSettings(Model):
+    """The removal of runner pods that are stuck.
+
+    Attributes:
+        enabled: With `false`, a deploy removes it.
+        dry_run: Log decisions and delete nothing.
+        pending_max_age_hours: The age at which a Pending pod is deleted.
+        running_max_age_hours: The age at which a Running pod without a job is deleted.
+        busy_max_age_hours: The age at which even a runner with a job is deleted.
+        pushgateway_url: Where each run's metrics go; `""` for nowhere.
+    """
+
     enabled: bool = True
     dry_run: bool = False
     pending_max_age_hours: Positive = 24
@@ -112,6 +179,16 @@ class ZombieCleanupSettings(Model):
 
 
 class HarborCacheRecoverySettings(Model):
+    """The repair of images that Harbor has cached wrongly.
+
+    Attributes:
+        enabled: With `false`, a deploy removes it.
+        dry_run: Log decisions and purge nothing.
+        schedule: When it runs, as for cron.
+        min_pod_age_seconds: Younger pods are left to retry their pull.
+        harbor_url: Harbor's API, as seen from inside the cluster.
+    """
+
     enabled: bool = True
     dry_run: bool = False
     schedule: Annotated[str, matching(r"@[a-z]+|\S+( +\S+){4}", "a cron schedule of five fields")] = "*/5 * * * *"

@@ -123,7 +123,8 @@ def _sound_parts(model: type[M], tree: Tree, mistakes: Sequence[_Mistake]) -> M:
     for name, field in model.model_fields.items():
         key, block = field.alias or name, model_within(field.annotation)
         own = [_Mistake(path[1:], finding) for path, finding in mistakes if path[:1] == (key,)]
-        if block and block == field.annotation and key in tree and all(mistake.path for mistake in own):
+        is_block = block is field.annotation
+        if block and is_block and key in tree and all(mistake.path for mistake in own):
             values[name] = _sound_parts(block, tree[key], own) if own else validate(block, tree[key])
         elif own:
             refused[name] = own[0].finding

@@ -1,0 +1,49 @@
+from collections.abc import Iterator
+
+from osdc_config import Finding
+from osdc_generators import RuleContext
+
+REQUIRED = {
+    "index_host": "Name the host of the package index, which serves /simple/ and /pypi/.",
+    "files_host": "Name the host that the index's download links point at.",
+    "cuda_versions": 'List them, as in ["12.8.1"]; with [] there is only the cpu instance.',
+    "python_versions": 'List those that wheels are built for, as in ["3.12", "3.13t"].',
+    "target_architectures": "List x86_64, aarch64 or both.",
+}
+EXPORTER_PORT = 9113
+LONGEST_ROLE_SUFFIX = "-pypi-wants-collector-role"
+IAM_NAME_LIMIT = 64
+
+
+def check_required(ctx: RuleContext) -> Iterator[Finding]:
+    cluster, settings = ctx.cluster, ctx.cluster.pypi_cache
+    for key, hint in REQUIRED.items():
+        value = getattr(settings, key)
+        if value is None or not (value or key == "cuda_versions"):
+            message = f"'{ctx.module.name}' needs pypi_cache.{key}"
+            yield Finding.error("missing-key", message, cluster.position("pypi_cache", key), hint)
+
+
+def check_ports(ctx: RuleContext) -> Iterator[Finding]:
+    cluster, settings = ctx.cluster, ctx.cluster.pypi_cache
+    if len({settings.server_port, settings.internal_port, EXPORTER_PORT}) < 3:
+        message = (
+            f"server_port {settings.server_port}, internal_port {settings.internal_port} "
+            f"and the exporter's {EXPORTER_PORT} share a pod, so they must differ"
+        )
+        yield Finding.error("invalid-value", message, cluster.position("pypi_cache"), "Choose other ports.")
+
+
+def check_karpenter(ctx: RuleContext) -> Iterator[Finding]:
+    cluster, settings = ctx.cluster, ctx.cluster.pypi_cache
+    if settings.instance_type and not any("karpenter" in module.lineage for module in ctx.blueprint.graph.modules):
+        message = f"'{ctx.module.name}' needs 'karpenter' for its {settings.instance_type} nodes"
+        hint = "Add 'karpenter' above it, or set pypi_cache.instance_type to \"\" to use the base nodes."
+        yield Finding.error("module-order", message, cluster.position("modules"), hint)
+
+
+def check_name(ctx: RuleContext) -> Iterator[Finding]:
+    cluster = ctx.cluster
+    if len(role := cluster.cluster_name + LONGEST_ROLE_SUFFIX) > IAM_NAME_LIMIT:
+        message = f"the role name '{role}' has {len(role)} characters, and IAM allows {IAM_NAME_LIMIT}"
+        yield Finding.error("invalid-value", message, cluster.position("cluster_name"), "Shorten cluster_name.")
