@@ -8,7 +8,7 @@ import pytest
 from osdc_config import Workspace, dump_yaml, load_tree, parse_documents
 from osdc_deploy import KubeError, render
 from osdc_deploy.rehearsal import Stack
-from osdc_generators import kube
+from osdc_generators import kube, prove
 from support import SHARED, needs_shared, only, write
 from support.live import aws
 from support.pytorch import copy_pytorch
@@ -31,7 +31,7 @@ def expected_records(cluster_id):
 
 def rendered_records(osdc, root, cluster_id):
     result = osdc("render", cluster_id, "--json", cwd=root)
-    assert (result.code, result.err) == (0, "")
+    assert result.code == 0, result.err
     return reduce_rendering(json.loads(result.out))
 
 
@@ -56,6 +56,17 @@ def test_buildkit_records_match_with_the_instance_maps(osdc, tmp_path, cluster_i
     records, expected = rendered_records(osdc, tmp_path, cluster_id), expected_records(cluster_id)
     assert records["buildkitNodePools"] == expected["buildkitNodePoolsWithMaps"]
     assert records["buildkitDeployments"] == expected["buildkitDeployments"]
+
+
+def test_check_finds_only_the_missing_module_and_one_grouped_warning(osdc):
+    found = json.loads(osdc("check", "--json", cwd=SHARED / "reference/pytorch").out)["findings"]
+    assert [each["code"] for each in found] == ["unknown-module", "unknown-module", "odd-vcpu"]
+    assert all("'agent-sandbox' (in meta-staging" in each["message"] for each in found[:2])
+
+
+def test_all_56_runners_are_proved_to_run(pytorch):
+    rendering = render(Workspace(pytorch), RECORDED[0])
+    assert [prove(rendering, each).can_run for each in rendering.blueprint.definitions.all_runners] == [True] * 56
 
 
 def test_the_unchanged_file_loads_without_a_warning(osdc):
@@ -110,24 +121,21 @@ def derived_objects(component):
         yield kube.manifest("v1", "Pod", hooks["metadata"]["name"], "arc-runners", spec=pod)
 
 
-# These need the scheduling proof, or rules that span clusters.
-NOT_CAUGHT = {
-    "runner-gpus-fit-no-node",
-    "runner-memory-fits-no-node",
-    "whole-node-runner-on-single-numa",
-    "two-clusters-one-name",
-}
-CASES = sorted({case.name for case in SHARED.glob("mistakes/cases/*")} - NOT_CAUGHT)
+CASES = sorted(case.name for case in SHARED.glob("mistakes/cases/*"))
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_an_operators_slip_gets_the_expected_outcome(osdc, tmp_path, name):
     for source in (SHARED / "mistakes/base", SHARED / "mistakes/cases" / name):
         write(tmp_path, {file.relative_to(source): file.read_bytes() for file in source.rglob("*.yaml")})
-    case, result = load_tree(tmp_path / "case.yaml"), osdc("render", "demo", "--json", cwd=tmp_path)
+    case, result = load_tree(tmp_path / "case.yaml"), osdc("check", "--json", cwd=tmp_path)
     assert result.code == (1 if case["expect"] == "error" else 0)
-    assert [word for word in case["mention"] if word not in result.err] == []
+    found = json.loads(result.out)["findings"]
+    assert {each["severity"] for each in found} == {case["expect"]} & {"error", "warning"}
+    assert all(each["file"] and each["line"] and each["hint"] for each in found)
+    assert [word for word in case["mention"] if word not in result.out] == []
     if case["expect"] == "same":
-        assert result.out == osdc("render", "demo", "--json", cwd=SHARED / "mistakes/base").out
+        rendered = [osdc("render", "demo", "--json", cwd=root).out for root in (tmp_path, SHARED / "mistakes/base")]
+        assert rendered[0] == rendered[1] != ""
     if case["expect"] == "reads":
         assert osdc("config", "demo", case["key"], cwd=tmp_path).out == f"{case['value']}\n"

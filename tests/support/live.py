@@ -14,12 +14,12 @@ def aws(stack, service, region="us-east-2"):
     return session.client(service, endpoint_url=stack.environ["AWS_ENDPOINT_URL"], config=Config(proxies={}))
 
 
-def eventually(condition, seconds=60):
+def eventually(condition, seconds=60, pause=0.2):
     """The first true result of `condition`."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.2)
+        time.sleep(pause)
     return result
 
 

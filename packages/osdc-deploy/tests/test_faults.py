@@ -26,7 +26,7 @@ from support.live import aws, eventually
 from support.project import BACKEND, changes, module, provisioner
 from support.proxy import DROP, DROP_REPLY, is_write, proxied
 
-CHART = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: {{ .Release.Name }}}\ndata: {n: {{ .Values.n | quote }}}"
+CHART = 'apiVersion: v1\nkind: ConfigMap\nmetadata: {name: {{ .Release.Name }}}\ndata: {"n": {{ .Values.n | quote }}}'
 STEPS = """[
     Objects([kube.manifest('v1', 'Namespace', NAME), *(kube.config_map(name, NAME, {'n': N}) for name in MAPS)]),
     GeneratedSecret('made', NAME),
