@@ -1,4 +1,5 @@
-# Three examples. Replace the organisation, names and buckets with your own; docs/configuration.md has every key.
+# yaml-language-server: $schema=schemas/clusters.schema.json
+# Three examples. Replace the organisation, names and buckets with your own; docs/reference.md has every key.
 
 defaults:
   eks_version: "1.35"

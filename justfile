@@ -40,6 +40,12 @@ modules *args:
 check *args:
     @uv run osdc check "$@"
 
+explain *args:
+    @uv run osdc explain "$@"
+
+schema *args:
+    @uv run osdc schema "$@"
+
 render *args:
     @uv run osdc render "$@"
 
@@ -61,8 +67,11 @@ charts *args:
 refresh-instances *args:
     @uv run osdc refresh-instances "$@"
 
-init *args:
-    @uv run osdc init "$@"
+refresh-prices *args:
+    @uv run osdc refresh-prices "$@"
+
+record-memory *args:
+    @uv run osdc record-memory "$@"
 
 rehearse *args:
     @uv run osdc rehearse "$@"

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../schemas/module.schema.json
 description: Keeps runner nodes from going around Harbor and the wheel cache
 requires: [harbor, registry-mirror-config, node-taint-remover, pypi-cache]
 before: [nodepools]

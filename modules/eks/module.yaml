@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../schemas/module.schema.json
 description: The VPC, the EKS cluster, its base nodes and Harbor's storage
 base: true
 daemon_sets:

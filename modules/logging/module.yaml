@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../schemas/module.schema.json
 description: Node journals and Kubernetes events, sent to Grafana Cloud Loki
 requires: []
 daemon_sets:

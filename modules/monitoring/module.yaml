@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../schemas/module.schema.json
 description: Metrics and alert rules, sent to Grafana Cloud Mimir
 requires: []
 daemon_sets:

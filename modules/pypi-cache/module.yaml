@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../schemas/module.schema.json
 description: A Python wheel cache that learns which wheels are worth building
 after: [karpenter]
 on_removal: >-

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../../schemas/runner.schema.json
 runner:
   name: linux-b200-x8
   instance_type: p6-b200.48xlarge

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../../schemas/runner.schema.json
 runner:
   name: linux-h100
   instance_type: p5.48xlarge

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../../schemas/runner.schema.json
 runner:
   name: linux-arm64-small
   instance_type: m7g.8xlarge

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../../schemas/runner.schema.json
 runner:
   name: linux-l4
   instance_type: g6.4xlarge

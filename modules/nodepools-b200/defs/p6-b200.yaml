@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../../schemas/fleet.schema.json
 # Each cluster names its reservations in nodepools-b200.capacity_reservation_ids.
 fleets:
   - name: p6-b200

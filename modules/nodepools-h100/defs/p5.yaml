@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../../schemas/fleet.schema.json
 # Each cluster names its reservations in nodepools-h100.capacity_reservation_ids.
 fleets:
   - name: p5

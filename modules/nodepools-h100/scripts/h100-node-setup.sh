@@ -33,5 +33,5 @@ ExecStart=-/usr/local/sbin/create-imex-channel
 [Install]
 WantedBy=multi-user.target
 UNIT
-{ systemctl --root="$root/" enable imex-channel.service && "$root/usr/local/sbin/create-imex-channel"; } ||
-  echo "warning: no IMEX channel; jobs that need fabric handles will fail" >&2
+{ systemctl --root="$root/" enable imex-channel.service && "$root/usr/local/sbin/create-imex-channel"; } \
+  || echo "warning: no IMEX channel; jobs that need fabric handles will fail" >&2

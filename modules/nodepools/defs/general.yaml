@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../../schemas/fleet.schema.json
 # The size that packs best comes first; the others are fallbacks for when EC2 has none.
 # A disk holds the node's most pods at their largest disk_size, and 100 GiB more.
 fleets:

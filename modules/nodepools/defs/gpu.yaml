@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../../schemas/fleet.schema.json
 # Jobs with several GPUs have a fleet of their own, so that single-GPU jobs cannot fragment its nodes.
 fleets:
   - name: g6

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../../schemas/fleet.schema.json
 # Runner agents only; job code never shares these nodes. The name is the default of arc-runners.runner_fleet.
 fleet:
   name: c7i-runner

@@ -8,14 +8,14 @@ from osdc_generators import Change
 
 from ._errors import Cancelled, DeployError, KubeError
 from ._executors.run import Run
+from ._fleet import working_pods
 from ._identity import verify_account, verify_identity
 from ._lease import hold
-from ._operations.objects import working_pods
 from ._results import Consequence, Plan, Report
-from ._review.words import count
 from ._state import managed_resources, state_slots
 from ._target import Target
 from ._teardown import module_named, plan_teardown, tear_down
+from ._words import count
 
 _ALIVE = ["pending", "running", "stopping", "stopped"]
 

@@ -7,8 +7,9 @@ from osdc_generators import Deferred, Rendering, Script, unknowns_in
 from ._errors import DeployError
 from ._executors.deletion import HOOK_PREFIX, deletable, delete_all, deletion_of, labelled_items
 from ._executors.run import Run
+from ._fleet import NODE_CLASS, POOL
 from ._inventory import Inventory, Item, delete_inventory, distinct, items_in, write_inventory
-from ._review.nodes import NODE_CLASS, POOL, taint_carriers
+from ._review.nodes import taint_carriers
 from ._survey import Survey
 
 

@@ -10,12 +10,12 @@ from ._errors import Cancelled, DeployError
 from ._executors import terraform
 from ._executors.deletion import deletable, delete_all, deletion_of, labelled_items
 from ._executors.run import Run
+from ._fleet import NODE_CLASS, POOL
 from ._identity import verify_identity
 from ._inventory import RELEASE, Item, delete_inventory, distinct, read_inventories
 from ._operation import exclusive, operation
 from ._results import ALLOW_DESTROY, Consequence, Plan, Report
 from ._review import review
-from ._review.nodes import NODE_CLASS, POOL
 from ._survey import Survey
 from ._target import Target
 from ._teardown import module_named, plan_teardown, tear_down

@@ -9,8 +9,8 @@ from osdc_generators import Change, Manifest, names
 
 from .._adapters.helm import RELEASE_ANNOTATION
 from .._adapters.kube import selecting
+from .._fleet import is_terminating
 from .._inventory import RELEASE, Item
-from .objects import is_terminating
 from .run import Run
 
 HOOK_PREFIX = "arc-runner-hook-"

@@ -11,16 +11,13 @@ from osdc_generators import Change, Deferred, Manifest, Objects, unknowns_in
 from .._adapters.kube import FIELD_MANAGER, identify
 from .._diff import differences, summarise
 from .._errors import KubeError
+from .._fleet import is_terminating
 from .._ownership import is_as_applied, without_hand_additions
 from .._results import Consequence
 from .run import Run
 
 _FIRST = ("CustomResourceDefinition", "Namespace")
 _NEW_KIND_SECONDS, _DELETION_SECONDS = 10, 600
-
-
-def is_terminating(live: Manifest) -> bool:
-    return "deletionTimestamp" in live["metadata"]
 
 
 def _content(item: Manifest) -> Manifest:

@@ -9,9 +9,9 @@ from osdc_generators import Manifest, kube
 
 from .._adapters.kube import identify
 from .._errors import KubeError
+from .._fleet import name_of
 from .._operation import operation
 from .._target import Target
-from .objects import name_of
 from .results import Outcome
 
 _AT_ONCE = 16

@@ -14,7 +14,7 @@ from .._identity import verify_identity
 from .._lease import is_live, read_lease
 from .._state import require_bucket
 from .._target import Target
-from .results import counted
+from .._words import count
 
 _VERSION_COMMANDS = {
     "tofu": ["version"],
@@ -51,7 +51,7 @@ class Checkup:
         return {"ok": not self.failures, "checks": [asdict(check) for check in self.checks]}
 
     def __str__(self) -> str:
-        verdict = f"{counted(len(self.failures), 'check')} failed" if self.failures else "No check failed"
+        verdict = f"{count(len(self.failures), 'check')} failed" if self.failures else "No check failed"
         return "\n".join([*map(str, self.checks), verdict])
 
 
@@ -78,7 +78,7 @@ def doctor(target: Target) -> Checkup:
     def configuration() -> str:
         rendering = render(target.workspace, target.cluster.id)
         secrets.update(_wanted_secrets(rendering))
-        return f"{counted(len(rendering.components), 'component')}, {counted(len(rendering.warnings), 'warning')}"
+        return f"{count(len(rendering.components), 'component')}, {count(len(rendering.warnings), 'warning')}"
 
     files = run("configuration", configuration)
     for program in _VERSION_COMMANDS:
@@ -125,7 +125,7 @@ def _cluster(target: Target) -> str | Check:
     if not target.exists():
         return Check("cluster", "warning", f"{name} does not exist yet", f"Run: osdc deploy {target.cluster.id}")
     # Not a public path such as /version, which would answer someone without access too.
-    return f"{name} has {counted(len(target.kube.find('v1', 'Node')), 'node')}"
+    return f"{name} has {count(len(target.kube.find('v1', 'Node')), 'node')}"
 
 
 def _account(target: Target) -> str:

@@ -9,10 +9,11 @@ from osdc_config import raise_for_errors
 from osdc_generators import Blueprint, Context, Manifest, Offline, names, releases_in
 
 from .._errors import Incomplete, TimedOut
+from .._fleet import LISTENER, SCALE_SET, is_terminating, name_of, working_pods
 from .._target import Target
+from .._words import count
 from .changing import change_each, patch, unless_dry
-from .objects import LISTENER, SCALE_SET, is_terminating, name_of, working_pods
-from .results import Outcome, Sweep, counted
+from .results import Outcome, Sweep
 from .taint import set_taint
 
 # What ARC itself takes an absent `maxRunners` for.
@@ -59,7 +60,7 @@ class Drain:
         lines = [str(sweep) for sweep in (self.scale_sets, self.nodes) if sweep]
         lines += [f"  {name}: still taking jobs" for name in self.open_listeners]
         lines += [f"  {name}: still running" for name in self.pods]
-        return "\n".join([*lines, "Drained" if self.is_drained else f"{counted(len(self.pods), 'pod')} to wait for"])
+        return "\n".join([*lines, "Drained" if self.is_drained else f"{count(len(self.pods), 'pod')} to wait for"])
 
 
 def drain_runners(target: Target, *, dry_run: bool = False) -> Drain:
@@ -154,8 +155,8 @@ def _await_jobs(target: Target, drain: Drain) -> Drain:
         nonlocal drain
         drain = _observe(target, drain)
         if drain.open_listeners:
-            return f"ARC's controller has yet to close {counted(len(drain.open_listeners), 'listener')}"
-        return f"{counted(len(drain.pods), 'runner or job pod')} still running" if drain.pods else None
+            return f"ARC's controller has yet to close {count(len(drain.open_listeners), 'listener')}"
+        return f"{count(len(drain.pods), 'runner or job pod')} still running" if drain.pods else None
 
     try:
         target.wait(time.monotonic() + target.switches.drain_seconds, problem)

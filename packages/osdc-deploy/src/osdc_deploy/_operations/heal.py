@@ -8,12 +8,12 @@ from typing import Any, Literal
 from osdc_generators import kube, names
 
 from .._errors import Cancelled, DeployError, Incomplete, TimedOut
+from .._fleet import LISTENER, RUNNER_SET, SCALE_SET
 from .._operation import exclusive, operation
 from .._target import Target
 from .._time import timestamp
+from .._words import count
 from .diagnosis import CONTROLLER, GRACE_SECONDS, ID_ANNOTATION, Diagnosis, Snapshot, check_arc, id_of
-from .objects import LISTENER, RUNNER_SET, SCALE_SET
-from .results import counted
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def heal_arc(
                 raise Incomplete(str(error), Healing(before, tuple(healer.repairs))) from error
             healing = Healing(before, tuple(healer.repairs), after)
             if after.findings:
-                problems = [*healer.problems, f"{counted(len(after.findings), 'finding')} left after the repairs"]
+                problems = [*healer.problems, f"{count(len(after.findings), 'finding')} left after the repairs"]
                 raise Incomplete("\n".join(problems), healing)
             return healing
 
@@ -220,7 +220,7 @@ class _Healer:
     def _await_no_outdated_runner_set(self) -> None:
         def problem() -> str | None:
             outdated = self._look().diagnose().breaking("E")
-            return f"{counted(len(outdated), 'runner set')} still terminating" if outdated else None
+            return f"{count(len(outdated), 'runner set')} still terminating" if outdated else None
 
         try:
             self._wait(self._patience.recovery, problem)
@@ -239,7 +239,7 @@ class _Healer:
                 # A listener that GitHub turns away is ready for a moment, and then ARC replaces its pod.
                 self._target.processes.pause(self._patience.settling)
                 diagnosis = self._look().diagnose(earlier=first)
-            return f"{counted(len(diagnosis.findings), 'finding')} left" if diagnosis.findings else None
+            return f"{count(len(diagnosis.findings), 'finding')} left" if diagnosis.findings else None
 
         try:
             self._wait(self._patience.recovery, problem)

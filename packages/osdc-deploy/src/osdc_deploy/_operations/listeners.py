@@ -5,9 +5,9 @@ import time
 from osdc_generators import Manifest, names
 
 from .._errors import AwsError, KubeError, TimedOut
+from .._fleet import SCALE_SET_LABEL, name_of
 from .._target import Target
-from .objects import SCALE_SET_LABEL, name_of
-from .results import counted
+from .._words import count
 
 _LISTENER_PODS = "app.kubernetes.io/component=runner-scale-set-listener"
 _UNKNOWN_TO_GITHUB = "RunnerScaleSetNotFoundException"
@@ -37,7 +37,7 @@ def warn_of_stale_listeners(target: Target) -> list[str]:
             except KubeError as error:
                 unread[scale_set] = error
             starting += not is_looping and scale_set not in stale
-        return f"{counted(starting, 'listener')} not running" if starting else None
+        return f"{count(starting, 'listener')} not running" if starting else None
 
     if seconds := target.switches.listener_check_seconds:
         try:

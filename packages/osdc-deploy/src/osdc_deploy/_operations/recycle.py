@@ -8,13 +8,12 @@ from typing import Any
 from osdc_generators import Manifest
 
 from .._errors import Cancelled, Incomplete, TimedOut
+from .._fleet import NODE_CLAIM, is_terminating, name_of, working_pods
 from .._operation import exclusive, operation
 from .._target import Target
+from .._words import count
 from .changing import change_each
-from .objects import is_terminating, name_of, working_pods
-from .results import Outcome, Sweep, counted
-
-_CLAIM = "karpenter.sh/v1", "NodeClaim"
+from .results import Outcome, Sweep
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Recycling:
     def __str__(self) -> str:
         lines = [str(self.claims)]
         if self.pods:
-            lines.append(f"Jobs may be interrupted: these nodes hold {counted(len(self.pods), 'runner or job pod')}")
+            lines.append(f"Jobs may be interrupted: these nodes hold {count(len(self.pods), 'runner or job pod')}")
         if self.remaining:
             lines.append(f"Not gone yet: {', '.join(self.remaining)}")
         return "\n".join(lines)
@@ -46,9 +45,9 @@ def recycle_nodes(
     claims are gone, which may take `$OSDC_DRAIN_TIMEOUT_SECS`. Raises Incomplete if one is not deleted, or not in time.
     """
     if dry_run:
-        return _preview(target, target.kube.find(*_CLAIM))
+        return _preview(target, target.kube.find(*NODE_CLAIM))
     with exclusive(target, "recycle-nodes"):
-        claims = target.kube.find(*_CLAIM)
+        claims = target.kube.find(*NODE_CLAIM)
         preview = _preview(target, claims)
         if not confirm(preview):
             raise Cancelled("cancelled; nothing was changed")
@@ -72,10 +71,10 @@ def _delete(target: Target, claims: Sequence[Manifest], *, dry_run: bool) -> Swe
         if is_terminating(claim):
             return Outcome(name_of(claim), "skipped", "already terminating")
         if not dry_run:
-            target.kube.delete(*_CLAIM, name_of(claim))
+            target.kube.delete(*NODE_CLAIM, name_of(claim))
         return Outcome(name_of(claim), "changed")
 
-    return Sweep("delete", _CLAIM[1], tuple(change_each(target, claims, delete)), dry_run)
+    return Sweep("delete", NODE_CLAIM[1], tuple(change_each(target, claims, delete)), dry_run)
 
 
 def _await_gone(target: Target, claims: Sequence[Manifest], result: Recycling) -> None:
@@ -83,8 +82,8 @@ def _await_gone(target: Target, claims: Sequence[Manifest], result: Recycling) -
     remaining = [name_of(claim) for claim in claims]
 
     def problem() -> str | None:
-        remaining[:] = [name_of(claim) for claim in target.kube.find(*_CLAIM) if claim["metadata"]["uid"] in old]
-        return f"{counted(len(remaining), 'old NodeClaim')} still terminating" if remaining else None
+        remaining[:] = [name_of(claim) for claim in target.kube.find(*NODE_CLAIM) if claim["metadata"]["uid"] in old]
+        return f"{count(len(remaining), 'old NodeClaim')} still terminating" if remaining else None
 
     try:
         target.wait(time.monotonic() + target.switches.drain_seconds, problem)

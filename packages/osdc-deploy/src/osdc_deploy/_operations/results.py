@@ -55,10 +55,6 @@ class Sweep:
         return "\n".join([*(f"  {outcome}" for outcome in self.outcomes), summary])
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
 def table(rows: Sequence[Sequence[str]], indent: int = 0) -> list[str]:
     """Lines with aligned columns."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

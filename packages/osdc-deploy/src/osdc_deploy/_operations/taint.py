@@ -3,9 +3,9 @@
 from osdc_generators import Manifest, kube, names
 
 from .._errors import Incomplete, KubeError
+from .._fleet import name_of
 from .._target import Target
 from .changing import change_each, patch, unless_dry
-from .objects import name_of
 from .results import Outcome, Sweep
 
 _TAINT = kube.taint("deploy.osdc.io/refresh-pending")

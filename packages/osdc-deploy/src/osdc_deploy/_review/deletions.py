@@ -3,18 +3,18 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from .._fleet import NODE_CLAIM, NODE_CLASS, POOL, SCALE_SET
 from .._inventory import Item, items_in
 from .._results import ALLOW_MASS_DELETE, Consequence, loss_of_data
 from .._survey import Survey
-from .nodes import NODE_CLASS, POOL
-from .runners import CONTROLLER_CHART, SCALE_SET
-from .words import listed
+from .._words import listed
+from .runners import CONTROLLER_CHART
 
 _HOLDS_DATA = ("Namespace", "PersistentVolumeClaim", "PersistentVolume", "CustomResourceDefinition")
 # By chart: the kinds that cannot be deleted once its controller has gone.
 _FINALIZES = {
     CONTROLLER_CHART: [SCALE_SET],
-    "karpenter": [POOL, NODE_CLASS, ("karpenter.sh/v1", "NodeClaim")],
+    "karpenter": [POOL, NODE_CLASS, NODE_CLAIM],
     "keda": [("keda.sh/v1alpha1", "ScaledObject")],
 }
 _MANY, _SEVERAL = 10, 3

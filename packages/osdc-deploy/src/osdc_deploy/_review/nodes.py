@@ -5,25 +5,19 @@ from collections.abc import Collection, Iterator
 from osdc_generators import Change, Manifest, names
 
 from .._adapters.kube import Kube
+from .._fleet import NODE_CLASS, POOL, POOL_LABEL
 from .._inventory import Inventory
 from .._results import Consequence
 from .._survey import Survey
+from .._words import count, listed
 from .runners import running_pods
-from .words import count, listed
-
-POOL, NODE_CLASS = ("karpenter.sh/v1", "NodePool"), ("karpenter.k8s.aws/v1", "EC2NodeClass")
-_POOL_LABEL = "karpenter.sh/nodepool"
 
 
 def _exposure(survey: Survey, pools: Collection[str]) -> str:
-    every = (node["metadata"] for node in survey.find("v1", "Node", None, _POOL_LABEL))
-    nodes = {node["name"] for node in every if node["labels"][_POOL_LABEL] in pools}
-    pods = [pod for pod in running_pods(survey) if pod["spec"].get("nodeName") in nodes and not _is_daemon(pod)]
+    every = (node["metadata"] for node in survey.find("v1", "Node", None, POOL_LABEL))
+    nodes = {node["name"] for node in every if node["labels"][POOL_LABEL] in pools}
+    pods = [pod for pod in running_pods(survey) if pod["spec"].get("nodeName") in nodes]
     return f"{count(len(nodes), 'node')}, with {count(len(pods), 'running job pod')}"
-
-
-def _is_daemon(pod: Manifest) -> bool:
-    return any(owner["kind"] == "DaemonSet" for owner in pod["metadata"].get("ownerReferences", ()))
 
 
 def _touches(change: Change, part: str) -> bool:

@@ -8,7 +8,7 @@ from osdc_config import BASE_SLOT
 from .._results import Consequence
 from .._state import managed_resources, state_slots
 from .._survey import Survey
-from .words import count
+from .._words import count
 
 
 def delisted(survey: Survey) -> Iterator[Consequence]:

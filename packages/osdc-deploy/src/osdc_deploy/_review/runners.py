@@ -6,21 +6,21 @@ from collections.abc import Iterator
 
 from osdc_generators import Manifest, names
 
+from .._fleet import SCALE_SET, SCALE_SET_LABEL, working_pods
 from .._results import Consequence
 from .._survey import Survey
-from .words import count, listed
+from .._words import count, listed
 
-SCALE_SET = "actions.github.com/v1alpha1", "AutoscalingRunnerSet"
 CONTROLLER_CHART, SCALE_SET_CHART = "gha-runner-scale-set-controller", "gha-runner-scale-set"
 _LABEL_VALUE = "runnerScaleSetName"
 
 
 def running_pods(survey: Survey) -> list[Manifest]:
     """Runners and their job pods."""
-    return [pod for pod in survey.find("v1", "Pod", names.RUNNER_NAMESPACE) if pod["status"]["phase"] == "Running"]
+    return working_pods(survey.target) if survey.target.exists() else []
 
 
-def is_runner(pod: Manifest) -> bool:
+def _is_runner(pod: Manifest) -> bool:
     return bool(pod["metadata"].get("labels", {}).get("app.kubernetes.io/component") == "runner")
 
 
@@ -32,8 +32,8 @@ def labels(survey: Survey) -> Iterator[Consequence]:
     before = {each.values.get(_LABEL_VALUE, each.name) for each in survey.installed_releases(SCALE_SET_CHART)}
     after = {each.values.get(_LABEL_VALUE, each.name) for each in survey.wanted_releases(SCALE_SET_CHART)}
     if vanishing := before - after:
-        runners = (pod["metadata"]["labels"] for pod in running_pods(survey) if is_runner(pod))
-        jobs = Counter(_object_name(each.get("actions.github.com/scale-set-name", "")) for each in runners)
+        runners = (pod["metadata"]["labels"] for pod in running_pods(survey) if _is_runner(pod))
+        jobs = Counter(_object_name(each.get(SCALE_SET_LABEL, "")) for each in runners)
         named = listed(f"{label} ({count(jobs[_object_name(label)], 'running job')})" for label in vanishing)
         yield Consequence("label-vanishes", f"runs-on labels vanish, and jobs that ask for them will queue: {named}")
     if appearing := after - before:

@@ -9,9 +9,9 @@ from osdc_generators import names
 from .._adapters.kube import identify
 from .._engine import deploy, plan
 from .._errors import Cancelled, Refused
+from .._fleet import POOL, working_pods
 from .._operation import operation
 from .._target import Target
-from .scenarios import NODE_POOLS, job_pods
 
 _SECONDS = 300
 _SELECTOR = f"{names.MODULE_LABEL}={NODEPOOLS}"
@@ -24,20 +24,20 @@ def clear_runners(target: Target, confirm: Callable[[str], bool]) -> None:
         raise Refused(f"canary.clear_runners kills running jobs, and {cluster.id} is a production cluster")
 
     def remaining() -> str | None:
-        pools = api.find(*NODE_POOLS, selector=_SELECTOR)
+        pools = api.find(*POOL, selector=_SELECTOR)
         return f"{len(pools)} NodePools are still there" if pools else None
 
-    if not (count := len(job_pods(target))):
+    if not (count := len(working_pods(target))):
         return
     if not confirm(f"The test first kills {count} pods in {names.RUNNER_NAMESPACE}, and recreates the NodePools."):
         raise Cancelled("cancelled; nothing was changed. --skip-drain runs the test beside those pods")
     with operation(target, "clear-runners"):
         # Nothing is deleted that could not be deployed again.
         plan(target, only=[NODEPOOLS])
-        for pod in job_pods(target):
+        for pod in working_pods(target):
             api.delete(*identify(pod))
         try:
-            for pool in api.find(*NODE_POOLS, selector=_SELECTOR):
+            for pool in api.find(*POOL, selector=_SELECTOR):
                 api.delete(*identify(pool))
             target.wait(time.monotonic() + _SECONDS, remaining)
         finally:

@@ -8,14 +8,15 @@ from osdc_config import RUNNER_CLASS_LABEL
 from osdc_generators import InstanceFacts, Manifest, names
 
 from .._errors import DeployError
+from .._fleet import POOL, POOL_LABEL, working_pods
 from .._target import Target
 from .overrides import COMPACTOR, SCALE_SETS, override
 from .result import SuiteResult
-from .scenarios import COMPACTOR_NAMESPACE, NODE_POOLS, Pace, Pods, Unmet, job_pods, run_scenarios, tolerations_for
+from .scenarios import COMPACTOR_NAMESPACE, Pace, Pods, Unmet, run_scenarios, tolerations_for
 from .waiting import polls
 
 _TAINT, _RESERVED = "node-compactor.osdc.io/consolidating", "node-compactor.osdc.io/capacity-reserved"
-_POOL_LABEL, _HOST_LABEL = "karpenter.sh/nodepool", "kubernetes.io/hostname"
+_HOST_LABEL = "kubernetes.io/hostname"
 _JOBS = ("job-0", "job-1", "job-2")
 _UNDAMPED = {
     "MIN_NODES": 1,
@@ -38,7 +39,7 @@ def _node_labels(pool: Manifest) -> dict[str, str]:
 def _choose_pool(target: Target, name: str | None) -> tuple[Manifest, int]:
     """The named pool or else the smallest plain one, and the processors of its nodes."""
     facts, sized = InstanceFacts.load(target.workspace.root), []
-    for pool in target.kube.find(*NODE_POOLS, selector=f"{names.COMPACTOR_LABEL}=true"):
+    for pool in target.kube.find(*POOL, selector=f"{names.COMPACTOR_LABEL}=true"):
         labels = _node_labels(pool)
         instance = facts.get(labels.get(names.INSTANCE_TYPE_LABEL, ""))
         is_special = names.GPU_LABEL in labels or RUNNER_CLASS_LABEL in labels
@@ -89,7 +90,9 @@ class _Scenarios:
 
         def running_jobs() -> str | None:
             nodes = self._nodes()
-            jobs = [pod["metadata"]["name"] for pod in job_pods(self._target) if pod["spec"].get("nodeName") in nodes]
+            jobs = [
+                pod["metadata"]["name"] for pod in working_pods(self._target) if pod["spec"].get("nodeName") in nodes
+            ]
             return f"{len(jobs)} jobs still run on {self.fleet}, such as {jobs[0]}" if jobs else None
 
         self._pods.wait(self._pace.provision, running_jobs)
@@ -101,7 +104,7 @@ class _Scenarios:
 
     def _scale_up(self) -> None:
         for job in _JOBS:
-            self._start_job(job, {_POOL_LABEL: self._pool["metadata"]["name"]})
+            self._start_job(job, {POOL_LABEL: self._pool["metadata"]["name"]})
         for number, node in enumerate(self._pods.running(_JOBS, self._pace.provision)):
             self._anchors[node] = f"anchor-{number}"
             self._pods.sleeper(self._anchors[node], nodeName=node)

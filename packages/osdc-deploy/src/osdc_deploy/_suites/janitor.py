@@ -9,9 +9,10 @@ from typing import Any
 from osdc_generators import Manifest, kube, names
 
 from .._errors import DeployError, ToolError
+from .._fleet import POOL
 from .._target import Target
 from .result import SuiteResult
-from .scenarios import JANITOR_NAMESPACE, NODE_POOLS, Pace, Pods, Unmet, run_scenarios, tolerations_for
+from .scenarios import JANITOR_NAMESPACE, Pace, Pods, Unmet, run_scenarios, tolerations_for
 
 _JANITOR = "apps/v1", "DaemonSet", "image-cache-janitor", "kube-system"
 _WORKLOADS = names.RUNNER_WORKLOAD, names.BUILDKIT_WORKLOAD
@@ -50,7 +51,7 @@ class _Scenarios:
     def _pull(self) -> None:
         self._pods.open()
         tolerations: dict[str, Manifest] = {}
-        for pool in self._target.kube.find(*NODE_POOLS):
+        for pool in self._target.kube.find(*POOL):
             labels = pool["spec"]["template"].get("metadata", {}).get("labels", {})
             if labels.get(names.WORKLOAD_LABEL) in _WORKLOADS and names.GPU_LABEL not in labels:
                 tolerations |= {each["key"]: kube.toleration(each["key"]) for each in tolerations_for(pool)}

@@ -13,10 +13,11 @@ from osdc_generators import Manifest, kube, names
 
 from .._adapters.kube import identify
 from .._errors import DeployError, KubeError
+from .._fleet import SCALE_SET
 from .._target import Target
 
 COMPACTOR = "apps/v1", "Deployment", "node-compactor", "kube-system"
-SCALE_SETS = "actions.github.com/v1alpha1", "AutoscalingRunnerSet", names.RUNNER_NAMESPACE
+SCALE_SETS = *SCALE_SET, names.RUNNER_NAMESPACE
 
 _JOURNAL, _FORMAT = "osdc.io/before-live-test", 1
 _RETRY_SECONDS = 120

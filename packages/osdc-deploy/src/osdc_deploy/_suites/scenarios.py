@@ -14,7 +14,6 @@ from .overrides import overridden, override
 from .result import SuiteCheck, SuiteResult
 
 COMPACTOR_NAMESPACE, JANITOR_NAMESPACE = "compactor-e2e-test", "janitor-e2e-test"
-NODE_POOLS = "karpenter.sh/v1", "NodePool"
 
 # Pods end by themselves, so those of a killed test do not hold their nodes for ever.
 _POD_SECONDS = 7200
@@ -82,16 +81,6 @@ class Pods:
 
     def _live(self) -> dict[str, Manifest]:
         return {pod["metadata"]["name"]: pod for pod in self._target.kube.find("v1", "Pod", self._namespace)}
-
-
-def job_pods(target: Target) -> list[Manifest]:
-    """The runner and job pods that have not ended. Their namespace also has a DaemonSet."""
-    return [
-        pod
-        for pod in target.kube.find("v1", "Pod", names.RUNNER_NAMESPACE)
-        if pod["status"]["phase"] not in ("Succeeded", "Failed")
-        and all(owner["kind"] != "DaemonSet" for owner in pod["metadata"].get("ownerReferences", ()))
-    ]
 
 
 def tolerations_for(pool: Manifest) -> list[Manifest]:

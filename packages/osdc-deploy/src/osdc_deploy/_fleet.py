@@ -1,14 +1,17 @@
-"""The objects of ARC that operations look at, and how to read them."""
+"""The live objects of ARC and Karpenter, and how to read them."""
 
 from osdc_generators import Manifest, names
 
-from .._target import Target
+from ._target import Target
 
 _ARC = "actions.github.com/v1alpha1"
 SCALE_SET = _ARC, "AutoscalingRunnerSet"
 LISTENER = _ARC, "AutoscalingListener"
 RUNNER_SET = _ARC, "EphemeralRunnerSet"
 RUNNER = _ARC, "EphemeralRunner"
+POOL, NODE_CLAIM = ("karpenter.sh/v1", "NodePool"), ("karpenter.sh/v1", "NodeClaim")
+NODE_CLASS = "karpenter.k8s.aws/v1", "EC2NodeClass"
+POOL_LABEL = "karpenter.sh/nodepool"
 SCALE_SET_LABEL = "actions.github.com/scale-set-name"
 
 # The container hooks label each job pod with the name of its runner.

@@ -1,0 +1,81 @@
+"""`lint`, `lint-fix` and `test` with the real tools, and `AGENT_ENVIRONMENT`."""
+
+import json
+import re
+
+import pytest
+
+from support import consumer, write
+from support.project import module
+
+POD = """kube.manifest('v1', 'Pod', 'a', 'a', spec={
+    'containers': [{'name': 'a', 'image': 'a', 'securityContext': {'privileged': True}}], 'hostNetwrok': True})"""
+FLAWED = {
+    "modules/own/module.py": module(f"[Objects([{POD}])]"),
+    "tool.py": "import os\nx=1\n",
+    "bin/tool": "#!/bin/sh\nif true; then\n        echo $1\nfi\n",
+    "infra/main.tf": 'output "a" {\nvalue=var.absent\n}\nvariable "unused" {}\n',
+    "twice.yaml": "a: 1\na: 2\n",
+    ".github/workflows/a.yml": "on: push\njobs: {a: {steps: []}}\n",
+    ".venv/ignored.py": "(",
+}
+
+
+def outcomes(result):
+    return {check["name"]: check["outcome"] for check in json.loads(result.out)["checks"]}
+
+
+def test_each_linter_finds_its_flaw_and_the_fixers_fix_theirs(osdc, tmp_path):
+    consumer(tmp_path, FLAWED, modules=["own"])
+    found = osdc("lint", "--json", cwd=tmp_path)
+    assert (found.code, list(outcomes(found).values())) == (1, ["failed"] * 11)
+    assert "ignored.py" not in found.out
+    write(tmp_path, {"modules/own/module.py": ""})
+    assert osdc("lint-fix", cwd=tmp_path).code == 0
+    fixed = osdc(
+        "lint", *(f"--only={name}" for name in ("ruff-check", "ruff-format", "tofu-fmt", "shfmt")), cwd=tmp_path
+    )
+    assert (fixed.code, fixed.out.count("passed")) == (0, 4)
+
+
+def test_a_linter_without_files_is_skipped_and_one_that_cannot_run_has_failed(osdc, tmp_path):
+    consumer(tmp_path, {"main.tf": "terraform {"})
+    result = osdc(
+        "lint",
+        "--only=shfmt",
+        "--only=tflint",
+        "--only=tofu-validate",
+        cwd=tmp_path,
+        env={"OSDC_TOOL_TFLINT": "absent"},
+    )
+    assert result.out.endswith("skipped  shfmt (no files)\nfailed   tofu-validate\nfailed   tflint\n")
+    assert "there is no linter 'x'" in osdc("lint", "--only=x", cwd=tmp_path).err
+
+
+def test_the_platforms_own_scripts_terraform_and_yaml_pass(osdc):
+    result = osdc("lint", *(f"--only={name}" for name in ("tofu-fmt", "shfmt", "shellcheck", "yamllint", "actionlint")))
+    assert result.out.count("passed") == 5, result.out
+
+
+def test_the_tests_must_pass_and_cover_each_file(osdc, tmp_path):
+    consumer(tmp_path)
+    assert outcomes(osdc("test", "--json", cwd=tmp_path)) == {"pytest": "skipped"}
+    files = {
+        "tool.py": "def used():\n    return 1\ndef unused():\n    return 2\n",
+        "test_tool.py": "import tool\ndef test_used(): assert tool.used()\n",
+        "modules/a/tests/smoke/test_live.py": "def test_live(): assert False",
+    }
+    # This run's own coverage settings are not that project's.
+    environ = {"PYTEST_ADDOPTS": "", "COVERAGE_PROCESS_CONFIG": ""}
+    result = osdc("test", cwd=write(tmp_path, files), env=environ)
+    assert (result.code, "tool.py: 75.0% is below 95%; no test runs the lines [4]" in result.out) == (1, True)
+    assert outcomes(osdc("test", "--json", "modules", cwd=tmp_path, env=environ)) == {"pytest": "failed"}
+
+
+@pytest.mark.parametrize(
+    ("text", "code", "says"), [("x = 1\n", 0, r"OK \(\w+\)\n"), ("import os\n", 1, r"(?s).*F401.*")]
+)
+def test_an_agent_gets_one_line_for_a_success_and_everything_for_a_failure(osdc, tmp_path, text, code, says):
+    consumer(tmp_path, {"a.py": text})
+    result = osdc("lint", "--only=ruff-check", cwd=tmp_path, env={"AGENT_ENVIRONMENT": "true"})
+    assert (result.code, bool(re.fullmatch(says, result.out))) == (code, True)
