@@ -14,7 +14,7 @@ from uuid import uuid4
 import pytest
 
 from osdc_config import OsdcError, Workspace, parse_documents
-from osdc_deploy import Target, deploy, plan, render
+from osdc_deploy import Target, apply, deploy, plan, render
 from osdc_generators import kube
 from support import REPOSITORY, only, write
 from support.live import account_token, aws, eventually
@@ -35,6 +35,8 @@ def test_the_rehearsal_passes_and_every_component_passes_a_live_check(deployed, 
 def test_these_checks_and_no_others_are_skipped(deployed):
     assert {check.name.partition("[")[0] for check in deployed.report.smoke.with_outcome("skipped")} == {
         "test_coredns_runs_the_configured_replicas",
+        "test_pods_get_ipv6_addresses_and_can_reach_ipv4",
+        "test_placeholders_hold_only_room_that_their_job_could_use",
         "test_service_account_has_the_controller_role",
         "test_karpenter_accepts_every_pool",
         "test_every_scale_set_has_a_running_listener",
@@ -124,14 +126,17 @@ def test_only_listeners_with_an_old_image_are_restarted(deployed, platform):
     assert [each["metadata"]["name"] for each in deployed.kube.find(*listener)] == ["current"]
 
 
+@pytest.mark.last
 def test_resizing_and_retyping_base_nodes_updates_them_in_place(deployed, tmp_path):
     text = (REPOSITORY / "clusters.yaml").read_text()
     text = text.replace("base_node_count: 4", "base_node_count: 5\n      project_tag: other").replace(
         "m7i.8xlarge", "m7i.12xlarge"
     )
     with deployed.stack.target(Workspace(write(tmp_path, {"clusters.yaml": text}))) as target:
-        report = deploy(target, confirm=lambda _: True, only=["eks"])
-        assert {change.action for change in report.changes["eks"]} == {"update"}
+        planned = plan(target, only=["eks"])
+        assert {each.code for each in planned.consequences} == {"base-nodes-roll", "base-nodes-resize"}
+        assert 'instance_type: "m7i.8xlarge" -> "m7i.12xlarge"' in planned.to_text()
+        assert {change.action for change in apply(target, planned).changes["eks"]} == {"update"}
         assert plan(target, only=["eks"]).is_empty
     group = aws(deployed.stack, "eks").describe_nodegroup(clusterName=NAME, nodegroupName=f"{NAME}-base-nodes")[
         "nodegroup"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support import FLEET_MODULES, GITHUB, consumer, only, write
+from support import FLEET_MODULES, GITHUB, clusters, only, write
 
 RUNNER = {"name": "big", "instance_type": "m7i.8xlarge", "vcpu": 4, "memory": "14Gi"}
 FILE = "modules/arc-runners/defs/big.yaml"
@@ -14,7 +14,7 @@ FILE = "modules/arc-runners/defs/big.yaml"
 def run(osdc, tmp_path):
     def run(*arguments, files=(), env=None, **runner):
         settings = {"modules": FLEET_MODULES, "arc-runners": GITHUB | {"runner_name_prefix": "ci-"}}
-        consumer(tmp_path, {FILE: {"runner": RUNNER | runner}, **dict(files)}, **settings)
+        write(tmp_path, {"clusters.yaml": clusters(**settings), FILE: {"runner": RUNNER | runner}, **dict(files)})
         return osdc(*arguments, cwd=tmp_path, env=env)
 
     return run
@@ -27,7 +27,7 @@ def test_only_an_error_fails_the_check(run):
         (1, "1 error, 1 warning.\n"),
     ]
     assert run("check", vcpu=998).out.startswith(f"{FILE}:4: error: runner 'big' fits no pool of fleet 'm7i'")
-    assert "Did you mean 'demo'?" in run("check", "dmeo").err
+    assert "Known: demo" in run("check", "dmeo").err
 
 
 def test_json_has_the_documented_fields_even_if_the_file_cannot_be_read(run, tmp_path):

@@ -39,7 +39,7 @@ def cluster(project, api, platform):
     labels = {"node-fleet": project.name, "instance-type": "m7i.4xlarge", "workload-type": "github-runner"}
     spec = {
         "requirements": [kube.requirement("node.kubernetes.io/instance-type", "m7i.4xlarge")],
-        "taints": [kube.taint("node-fleet", project.name)],
+        "taints": [kube.taint("node-fleet", project.name), kube.taint("instance-type", "m7i.4xlarge")],
     }
     spec = {"template": {"metadata": {"labels": labels}, "spec": spec}, "disruption": {"consolidateAfter": "1s"}}
     managed = {"osdc.io/node-compactor": "true", "osdc.io/module": "nodepools"}

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from osdc_deploy import run_tests
 from support import consumer, write
 from support.project import module
 
@@ -70,6 +71,26 @@ def test_the_tests_must_pass_and_cover_each_file(osdc, tmp_path):
     result = osdc("test", cwd=write(tmp_path, files), env=environ)
     assert (result.code, "tool.py: 75.0% is below 95%; no test runs the lines [4]" in result.out) == (1, True)
     assert outcomes(osdc("test", "--json", "modules", cwd=tmp_path, env=environ)) == {"pytest": "failed"}
+
+
+def test_an_interrupt_reaches_the_running_program_which_is_waited_for(tmp_path):
+    def interrupt(line):
+        if "waiting" in line:
+            raise KeyboardInterrupt
+
+    waiting = """
+        import pathlib, signal, time
+        def test_a():
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            try:
+                print("waiting", flush=True)
+                time.sleep(600)
+            finally:
+                pathlib.Path("unwound").touch()
+    """
+    with pytest.raises(KeyboardInterrupt):
+        run_tests(consumer(tmp_path, {"test_a.py": waiting}), ["-s"], on_line=interrupt, environ={})
+    assert (tmp_path / "unwound").exists()
 
 
 @pytest.mark.parametrize(

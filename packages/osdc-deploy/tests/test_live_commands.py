@@ -204,3 +204,25 @@ def test_smoke_reports_failures_and_skips_with_pytests_exit_code(project, osdc):
     result = osdc("smoke", "demo", env=project.environ | {"OSDC_SMOKE_ABSENT": '{"magic": "no wand"}'})
     assert (result.code, "1 failed, 1 passed, 1 skipped" in result.out, "no wand" in result.out) == (1, True, True)
     assert not list(project.root.rglob("__pycache__"))
+
+
+@pytest.mark.parametrize(
+    ("settings", "variables", "stdin", "nodes", "smoked"),
+    [
+        ({}, {}, "y\ny\nn\n", "taint", None),
+        ({}, {}, "y\n", None, None),
+        ({}, {"OSDC_CONFIRM": "yes"}, "", None, None),
+        ({"recycle_karpenter_nodes": True}, {"OSDC_CONFIRM": "yes", "OSDC_SMOKE": "yes"}, "", "delete", 1),
+    ],
+)
+def test_what_follows_a_deploy_is_settled_before_it(project, osdc, settings, variables, stdin, nodes, smoked):
+    files = {
+        "modules/a/deploy.sh": "#!/bin/sh\necho the script",
+        "modules/a/tests/smoke/test_a.py": "def test_a(): 1 / 0",
+    }
+    project.configure(files, modules=["a"], **settings)
+    result = osdc("deploy", "demo", "--json", env=project.environ | variables, stdin=stdin)
+    report = json.loads(result.out)
+    sweep = report["nodes"] and report["nodes"].get("claims", report["nodes"])
+    assert (sweep and sweep["action"], report["smoke_exit_code"], result.code) == (nodes, smoked, smoked or 0)
+    assert "[y/N]" not in result.err.partition("the script")[2]

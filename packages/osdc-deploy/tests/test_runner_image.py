@@ -9,6 +9,7 @@ import pytest
 from osdc_deploy import DeployError, render
 from osdc_generators import kube
 from support import only
+from support.proxy import is_write, proxied
 
 LOCK = "v1", "ConfigMap", "arc-runner-version-lock", "osdc-system"
 
@@ -72,6 +73,17 @@ def test_the_references_history_is_kept_to_twenty_and_writers_do_not_collide(pro
     with ThreadPoolExecutor(4) as pool:
         assert len(set(pool.map(lambda _: image(project), range(4)))) == 1
     assert history(api)[1:] == entries(19)
+
+
+def test_a_write_that_conflicts_is_tried_again_but_not_for_ever(project, api):
+    with (
+        proxied(project, lambda request: 409 if is_write(request) else None),
+        pytest.raises(DeployError, match="in a row"),
+    ):
+        image(project)
+    with proxied(project, lambda request: 403 if is_write(request) else None), pytest.raises(DeployError, match="403"):
+        image(project)
+    assert api.get(*LOCK) is None
 
 
 def test_read_only_takes_the_newest_entry_and_says_so(project, api):

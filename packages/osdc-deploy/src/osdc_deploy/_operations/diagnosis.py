@@ -12,6 +12,7 @@ from osdc_generators import Manifest, names
 from .._errors import DeployError, Unreadable
 from .._fleet import LISTENER, RUNNER, RUNNER_SET, SCALE_SET, SCALE_SET_LABEL, is_terminating, name_of
 from .._target import Target
+from .._words import count
 
 CONTROLLER = "apps/v1", "Deployment", f"{names.ARC_RELEASE}-gha-rs-controller", names.ARC_NAMESPACE
 ID_ANNOTATION = "runner-scale-set-id"
@@ -73,8 +74,8 @@ class Diagnosis:
             lines.append(f"Still starting: {', '.join(self.starting)}")
         if self.cascade:
             lines.append(f"Cascade queued, if their scale set gets a new id: {', '.join(self.cascade)}")
-        for scale_set, count in self.jobs.items():
-            lines.append(f"{scale_set} is running {count(count, 'job')}, which replacing its runner set puts at risk")
+        for scale_set, jobs in self.jobs.items():
+            lines.append(f"{scale_set} is running {count(jobs, 'job')}, which replacing its runner set puts at risk")
         return "\n".join([*lines, f"Drift: {count(len(self.findings), 'finding')}" if self.findings else "No drift"])
 
 

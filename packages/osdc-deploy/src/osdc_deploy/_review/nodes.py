@@ -30,7 +30,7 @@ def replaced_pools(survey: Survey) -> Iterator[Consequence]:
     classes = {change.name for change in survey.changes(NODE_CLASS[1], "update") if _touches(change, "spec")}
     pools = {change.name for change in survey.changes(POOL[1], "update") if _touches(change, "spec.template")}
     for pool in survey.wanted_objects(POOL[1]):
-        if pool["spec"]["template"]["spec"]["nodeClassRef"]["name"] in classes:
+        if pool["spec"]["template"]["spec"].get("nodeClassRef", {}).get("name") in classes:
             pools.add(pool["metadata"]["name"])
     if pools:
         message = f"Karpenter replaces the nodes of {count(len(pools), 'pool')} ({_exposure(survey, pools)})"
