@@ -72,10 +72,8 @@ def deploy(stack: Stack, title: str, flags: list[str]) -> bool:
         )
     changes = len(json.loads(done.stdout)["changes"])
     listed = ", ".join(f"{count} {name}" for name, count in programs.most_common())
-    print(
-        f"{title:20}{changes:4} changes{seconds:7.1f} s{outside:7.1f} s outside OpenTofu{programs.total():4} processes ({listed})",
-        flush=True,
-    )
+    times = f"{seconds:7.1f} s{outside:7.1f} s outside OpenTofu"
+    print(f"{title:20}{changes:4} changes{times}{programs.total():4} processes ({listed})", flush=True)
     return not changes and programs.total() <= MOST_PROCESSES and outside <= MOST_SECONDS
 
 

@@ -145,7 +145,7 @@ def test_the_model_cache_is_mounted_read_only_within_its_share_of_the_disk(node,
         "READ_AHEAD": "0",
         "TCP_RMEM_MAX": "9",
     }
-    assert node.run(script("mount.sh"), **variables, CACHE_MAX_SIZE=setting).returncode == 0
+    assert node.run(script("hf-cache/scripts/mount.sh"), **variables, CACHE_MAX_SIZE=setting).returncode == 0
     call = only(node.calls("rclone"))
     assert f"--vfs-cache-max-size {size} --cache-dir mnt/k8s-disks/0/hf-cache-vfs" in call
     assert "--read-only" in call

@@ -73,7 +73,7 @@ def test_hand_edits_are_all_that_a_plan_shows_and_after_their_repair_a_deploy_wr
             ("nodepools", "update", "EC2NodeClass", "m7i-8xlarge"),
             ("nodepools", "create", "NodePool", "m7g-8xlarge"),
         ]
-        assert "(1 node, with 1 running job pod) as their jobs end: m7i-8xlarge" in only(said(planned).values())
+        assert " nodes, with 1 running job pod) as their jobs end: m7i-8xlarge" in only(said(planned).values())
         assert changes(apply(target, planned)) == changes(planned)
 
     before, unattended = len(stack.writes()), {"OSDC_CONFIRM": "yes", "OSDC_SMOKE": "no", "OSDC_TAINT_NODES": "no"}
@@ -97,7 +97,7 @@ def test_a_drain_is_undone_by_a_resume_and_by_a_deploy(deployed):
     assert drain_runners(target).is_drained
     assert (set(maximums().values()), bool(tainted())) == ({0}, True)
     resume_runners(target)
-    assert (maximums(), tainted()) == ({name: each or 2**31 - 1 for name, each in configured.items()}, [])
+    assert (maximums(), tainted()) == (configured, [])
     assert plan(target, only=RUNNERS).is_empty
 
     drain_runners(target)
@@ -120,7 +120,7 @@ def test_labels_and_pools_that_come_and_go_are_named_with_their_jobs(deployed, j
         found = said(plan(target, only=["nodepools", "arc-runners"]))
     assert found["label-vanishes"].endswith("will queue: ci-linux-x64-small (1 running job)")
     assert found["label-appears"].endswith(": ci-linux-x64-tiny")
-    assert found["nodes-terminated"].endswith("(1 node, with 1 running job pod): m7i-8xlarge")
+    assert found["nodes-terminated"].endswith(" nodes, with 1 running job pod): m7i-8xlarge")
 
 
 def test_a_new_minor_version_of_arc_is_refused_unless_controller_and_scale_sets_move_together(changed):

@@ -43,6 +43,12 @@ def _definition(api_version, kind):
     return kube.manifest(*_CRD, f"{plural}.{group}", spec=spec)
 
 
+def _is_established(definition):
+    return any(
+        (each["type"], each["status"]) == ("Established", "True") for each in definition["status"]["conditions"] or ()
+    )
+
+
 @contextmanager
 def arc_kinds(api):
     definitions = [_definition(*kind) for kind in _KINDS]
@@ -51,6 +57,8 @@ def arc_kinds(api):
         api.apply(kube.service_account("default", namespace))
     for definition in definitions:
         api.apply(definition)
+    # The client remembers a kind from an earlier definition, so `serves` alone proves nothing.
+    eventually(lambda: all(_is_established(api.get(*_CRD, each["metadata"]["name"])) for each in definitions))
     eventually(lambda: all(api.serves(*kind) for kind in _KINDS))
     yield
     for definition in definitions:

@@ -135,6 +135,8 @@ def test_harbor_is_retried_once_and_one_failure_fails_the_run_but_not_the_others
 def test_a_refused_listing_is_a_failure_and_not_a_clean_cluster(scene, project, caplog):
     assert run(scene.environ | {"KUBECONFIG": account_kubeconfig(project, "default", "default")}) == 1
     assert "forbidden" in caplog.text
+    assert run(scene.environ | {"KUBECONFIG": ""}) == 1
+    assert "Service host/port is not set" in caplog.text
 
 
 def test_a_missing_setting_is_named_and_the_password_is_not(caplog):

@@ -45,7 +45,7 @@ def test_analyze_utilization_covers_all_definitions_or_one_cluster(osdc, root):
 
 def test_a_daemonset_in_a_consumer_s_kustomization_takes_its_room(root):
     pod = {"tolerations": [{"operator": "Exists"}], "containers": [{"name": "a", "image": "a"}]}
-    pod["containers"][0]["resources"] = {"requests": {"cpu": "2"}}
+    pod["containers"][0]["resources"] = {"requests": {"cpu": "1"}}
     files = {
         "modules/agent/kubernetes/kustomization.yaml": {"resources": ["agent.yaml"]},
         "modules/agent/kubernetes/agent.yaml": kube.workload("DaemonSet", "a", "default", selector={"a": "a"}, pod=pod),
@@ -53,7 +53,7 @@ def test_a_daemonset_in_a_consumer_s_kustomization_takes_its_room(root):
     for cluster_id in (None, "demo"):
         models = [load_model(workspace(root, files, modules), cluster_id) for modules in ([], ["agent"])]
         without, with_it = (model.runner_for("job").job.pools[0].usable.cpu_m for model in models)
-        assert without - with_it == 2000
+        assert without - with_it == 1000
 
 
 def test_simulate_cluster_names_its_stand_in_until_the_workspace_has_a_workload(osdc, root):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from osdc_deploy import Pace, compactor_test, deploy_status, janitor_test, render
+from osdc_deploy import DeployError, Pace, compactor_test, deploy_status, janitor_test, render, restore_after_tests
 from osdc_generators import kube
 from support import REPOSITORY, only, variables, write
 from support.accounts import account_kubeconfig
@@ -18,6 +18,7 @@ from support.arc import arc_kinds
 from support.github import CANARY, stand_in_github
 from support.live import eventually, free_port
 from support.project import define, module
+from support.proxy import is_write, proxied
 
 QUICK = Pace(cycle=0.1, peak_window=2, provision=60, taint=20, burst=20, deletion=20)
 POOL = "karpenter.sh/v1", "NodePool"
@@ -139,8 +140,24 @@ def test_settings_come_back_after_a_kill_unless_they_were_changed_since(project,
     assert len(json.loads(osdc("test-janitor", "demo", "--restore", "--json", env=environ).out)["restored"]) == 2
     assert (api.get(*COMPACTOR)["spec"], api.get(*cluster)["spec"]) == (before, {"maxRunners": 9})
 
-    api.merge(kube.manifest(*cluster, annotations={"osdc.io/before-live-test": '{"format": 2}'}))
-    assert "from a newer OSDC" in osdc("test-compactor", "demo", "--restore", env=environ).err
+    for journal in ('{"format": 2}', "{"):
+        api.merge(kube.manifest(*cluster, annotations={"osdc.io/before-live-test": journal}))
+        assert "damaged, or from a newer OSDC" in osdc("test-compactor", "demo", "--restore", env=environ).err
+
+
+def test_restoring_outlasts_a_conflict_and_reports_a_refusal(project, api, cluster):
+    journal = json.dumps({"format": 1, "fields": {"maxRunners": {"before": 3, "during": 7}}})
+    api.merge(kube.manifest(*cluster, annotations={"osdc.io/before-live-test": journal}))
+    faults = [409, 403]
+
+    def decide(request):
+        return faults.pop() if faults and is_write(request) and "autoscalingrunnersets" in request.path else None
+
+    with proxied(project, decide), project.target() as target:
+        with pytest.raises(DeployError, match=r"still in force(.|\n)*--restore demo"):
+            restore_after_tests(target)
+        restore_after_tests(target)
+    assert (faults, api.get(*cluster)["spec"]) == ([], {"maxRunners": 3})
 
 
 @pytest.mark.parametrize("command", ["test-compactor", "test-janitor"])
@@ -177,17 +194,25 @@ KUBECTL = f"""
 
 
 @pytest.mark.parametrize(
-    ("used", "expected"),
-    [("busybox:1.37.0", ["success"] * 5), ("bash:5.1", ["success", "success", "failure", "not", "not"])],
+    ("absent", "used", "failure"),
+    [
+        ("", ["busybox:1.37.0"], ""),
+        ("alpine:3.18", [], "no longer has public.ecr.aws/docker/library/alpine:3.18"),
+        ("", ["bash:5.1"], "still has public.ecr.aws/docker/library/bash:5.1"),
+        ("", [], "it evicted public.ecr.aws/docker/library/busybox:1.37.0"),
+    ],
 )
-def test_the_real_janitor_passes_unless_an_image_stays(project, api, cluster, tmp_path, used, expected):
+def test_the_real_janitor_passes_unless_an_image_wrongly_stays_or_goes(
+    project, api, cluster, tmp_path, absent, used, failure
+):
     """The container runtime and `kubectl exec` are stand-ins."""
     names = ["busybox:1.37.0", "busybox:1.36.1", "alpine:3.18", "alpine:3.19", "bash:5.1"]
     images = [
         {"id": name, "size": str(size), "repoTags": [f"public.ecr.aws/docker/library/{name}"]}
         for size, name in enumerate(names, 1)
+        if name != absent
     ]
-    state = json.dumps({"images": images, "containers": [{"imageRef": used}]})
+    state = json.dumps({"images": images, "containers": [{"imageRef": name} for name in used]})
     write(tmp_path, {"crictl": CRICTL, "kubectl": KUBECTL, "runtime.json": state})
 
     def pods():
@@ -201,7 +226,8 @@ def test_the_real_janitor_passes_unless_an_image_stays(project, api, cluster, tm
 
     with project.target(OSDC_TOOL_KUBECTL=str(tmp_path / "kubectl")) as target, kubelet(pods, start):
         result = janitor_test(target, confirm=lambda _: True, pace=QUICK)
-    assert [check.outcome.split()[0] for check in result.checks] == expected, outcomes(result)
+    assert result.passed == (not failure), outcomes(result)
+    assert "".join(check.detail for check in result.checks).endswith(failure)
 
 
 def test_an_integration_test_can_clear_the_runners_first_and_run_smoke_afterwards(

@@ -121,6 +121,21 @@ def test_throttling_errors_and_dropped_connections_are_ridden_out(project, api):
     assert_converged(project, api, 1)
 
 
+def test_a_password_whose_creation_was_repeated_is_kept_and_a_refused_one_is_an_error(project, api):
+    faults = [DROP_REPLY, 403]
+    project.describe("[GeneratedSecret(NAME, 'default')]")
+    with proxied(
+        project,
+        lambda request: (
+            faults.pop() if faults and request.path.split("?")[0].endswith("/secrets") and is_write(request) else None
+        ),
+    ):
+        with pytest.raises(KubeError, match="403"):
+            project.deploy()
+        assert changes(project.deploy()) == [f"create {project.name}"]
+    assert (faults, project.plan().is_empty) == ([], True)
+
+
 def test_a_refused_token_is_renewed_once_and_never_read_as_an_empty_list(project):
     refusals = [401]
     with proxied(project, lambda _: refusals.pop() if refusals else None), project.target() as target:

@@ -1,12 +1,17 @@
 """`lint`, `lint-fix` and `test` with the real tools, and `AGENT_ENVIRONMENT`."""
 
 import json
+import os
 import re
+import signal
+import subprocess
+import sys
 
 import pytest
 
 from osdc_deploy import run_tests
 from support import consumer, write
+from support.live import eventually
 from support.project import module
 
 POD = """kube.manifest('v1', 'Pod', 'a', 'a', spec={
@@ -100,3 +105,22 @@ def test_an_agent_gets_one_line_for_a_success_and_everything_for_a_failure(osdc,
     consumer(tmp_path, {"a.py": text})
     result = osdc("lint", "--only=ruff-check", cwd=tmp_path, env={"AGENT_ENVIRONMENT": "true"})
     assert (result.code, bool(re.fullmatch(says, result.out))) == (code, True)
+
+
+def test_a_quiet_run_that_is_cancelled_is_no_success(tmp_path):
+    consumer(
+        tmp_path, {"test_a.py": "import pathlib, time\ndef test_a(): pathlib.Path('started').touch(); time.sleep(600)"}
+    )
+    # A background shell would hand SIGINT down as ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    command, environ = (
+        [sys.executable, "-m", "osdc_deploy", "test", "-v"],
+        {"AGENT_ENVIRONMENT": "true", "PYTEST_ADDOPTS": ""},
+    )
+    with subprocess.Popen(
+        command, cwd=tmp_path, env=os.environ | environ, stdout=subprocess.PIPE, text=True
+    ) as process:
+        eventually((tmp_path / "started").exists)
+        process.terminate()
+        assert "OK (" not in process.stdout.read()
+    assert process.returncode == 130

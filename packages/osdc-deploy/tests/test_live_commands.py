@@ -162,7 +162,13 @@ def test_a_terminal_gets_the_live_view_and_lends_it_to_scripts(project):
     files = {"modules/a/deploy.sh": "#!/bin/sh\n[ -t 0 ] && [ -t 1 ] && echo '[red]on a terminal'"}
     project.configure(files, modules=["a"])
     ours, theirs = pty.openpty()
-    environ = project.environ | {"OSDC_CONFIRM": "yes", "CI": "", "TERM": "xterm"}
+    environ = project.environ | {
+        "OSDC_CONFIRM": "yes",
+        "OSDC_TAINT_NODES": "no",
+        "OSDC_SMOKE": "no",
+        "CI": "",
+        "TERM": "xterm",
+    }
     process = subprocess.Popen(
         [sys.executable, "-m", "osdc_deploy", "deploy", "demo"], env=environ, stdin=theirs, stdout=theirs, stderr=theirs
     )

@@ -3,7 +3,7 @@
 import pytest
 
 from osdc_config import Workspace
-from osdc_generators import check, render
+from osdc_generators import check, kube, render
 from support import FLEET_MODULES, GITHUB, clusters, consumer, findings, only, write
 from support.project import module
 
@@ -53,6 +53,10 @@ def gate(pod, is_first=True):
     steps = f"[Objects([kube.manifest('apps/v1', 'DaemonSet', 'gate', 'default', spec={spec!r})])]"
     modules = ["gate", *FLEET_MODULES] if is_first else [*FLEET_MODULES, "gate"]
     return {"modules/gate/module.py": module(steps), "modules/gate/module.yaml": "startup_taint: g", "modules": modules}
+
+
+def selecting(operator):
+    return {"affinity": {"nodeAffinity": kube.required_nodes(kube.requirement("kubernetes.io/os", operator=operator))}}
 
 
 def objects(expression):
@@ -173,6 +177,7 @@ ERRORS = {
         (runner(name="x" * 43), "42", runner(name="x" * 39)),
     ],
     "invalid-object": [
+        (gate(ANYWHERE | selecting("Near")), "no operator", gate(ANYWHERE | selecting("Exists"))),
         (objects("kube.config_map('A_b', 'a', {})"), "lower-case", objects("kube.config_map('a.b', 'a', {})")),
         (
             objects("kube.manifest('batch/v1', 'CronJob', 'x' * 53)"),
@@ -420,3 +425,14 @@ def test_the_proof_counts_the_daemon_sets_and_the_overhead_of_this_very_cluster(
     for name, files, first in (("hungry", hungry, ["gate"]), ("overhead", overhead, [])):
         modules = [*first, *large["modules"]]
         assert only(findings_of(tmp_path / name, large | files | {"modules": modules})).code == "job-fits-no-pool"
+
+
+def test_definitions_that_a_script_deploys_are_held_to_their_familys_rules(tmp_path):
+    script = {"modules/nodepools-x/deploy.sh": "#!/bin/sh"}
+    assert findings_of(tmp_path / "sound", fleet() | script) == ()
+    assert only(findings_of(tmp_path / "wrong", fleet({"type": "m7g.large"}) | script)).code == "arch-mismatch"
+
+
+def test_a_mistake_in_the_instance_facts_is_reported_once(tmp_path):
+    workspace = consumer(tmp_path, {"instance-types.yaml": "instance_types: {m7i.large: {vcpus: 2}}"}, **SOUND)
+    assert only(check(workspace)).position.file.name == "instance-types.yaml"

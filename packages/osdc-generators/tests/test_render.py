@@ -81,10 +81,11 @@ def test_a_consumer_wraps_steps_and_replaces_values(tmp_path):
         "modules/keda/helm/values.yaml": {"mine": 1},
         "modules/keda/module.py": """
             from dataclasses import replace
+            from osdc_generators import HelmRelease
 
             def steps(ctx):
                 for step in ctx.inherited():
-                    yield replace(step, timeout_seconds=7)
+                    yield replace(step, timeout_seconds=7) if isinstance(step, HelmRelease) else step
         """,
     }
     release = only(render(consumer(tmp_path, files, modules=["keda"]), "demo").component("keda").releases)

@@ -22,8 +22,6 @@ def pending_pods(kubeconfig: str) -> Iterator[Any]:
             _preload_content=False,
             _request_timeout=(10, 60),
         )
-        if reply.status >= 300:
-            raise client.ApiException(reply.status, reply.data[:300].decode(errors="replace"))
         page = json.loads(reply.data)
         yield from page["items"]
         if not (token := page["metadata"].get("continue")):

@@ -7,7 +7,6 @@ from support import FLEET_MODULES, GITHUB, REPOSITORY, write
 from support.arc import HELD, ControllerStandIn
 
 REFRESH = "deploy.osdc.io/refresh-pending"
-UNLIMITED = 2147483647
 NOW = {"OSDC_DRAIN_TIMEOUT_SECS": "0"}
 
 
@@ -57,7 +56,7 @@ def test_a_drain_waits_for_runner_and_job_pods_and_a_resume_undoes_it(fleet, pro
     assert "ci-large: changed (maxRunners 0 to unlimited)" in run("resume-runners", "--dry-run").out
     assert set(fleet.maximums().values()) == {0}
     assert run("resume-runners").code == 0
-    assert fleet.maximums() == {"ci-large": UNLIMITED, "ci-small-1.x": 7}
+    assert fleet.maximums() == {"ci-large": None, "ci-small-1.x": 7}
     assert fleet.taints("a") == fleet.taints("late") == ["fleet"]
     assert run("resume-runners", "--json").document["scale_sets"]["totals"]["skipped"] == 2
 

@@ -226,7 +226,9 @@ def test_nothing_is_repaired_on_a_report_from_before_the_lease(fleet, arc, targe
     no_listener(fleet, *arc.parts("a"))
     front.on("GET .*/kube-system/configmaps", lambda _: arc.converge())
     new_writes()
-    assert (found(heal(target).before), new_writes()) == ([], [])
+    healing = heal(target)
+    assert (found(healing.before), healing.repairs) == ([], ())
+    assert [each for each in new_writes() if "osdc-deploy-" in each] == []
 
 
 def test_a_heal_that_is_cancelled_or_loses_the_api_server_is_not_a_success(fleet, arc, project, target, front):

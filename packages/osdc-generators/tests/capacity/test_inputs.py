@@ -54,7 +54,7 @@ def refusal(read, file):
         HEADER + SECOND + FIRST,
         "\ufeff" + CSV.replace("\n", "\r\n"),
         "sep=;\n" + CSV.replace(",", ";"),
-        CSV.replace(",", "\t"),
+        CSV.replace(",", "\t").replace("x\tb", "x,b"),
         "Jobs of March,,,\n\n" + HEADER + FIRST + ",,,\n# a note, in passing\n\n" + HEADER + SECOND,
         "Runs-On, Created At, startedAt, COMPLETED_AT,\n" + FIRST + SECOND.replace("\n", ",,\n"),
         CSV.replace('"x,b"', '"[""x"", ""b""]"').replace("\na,", "\n['a'],"),

@@ -44,8 +44,9 @@ def erlang_c(servers, load):
 
 @pytest.mark.parametrize(("servers", "load"), [(1, 0.5), (4, 2.6)])
 def test_a_capped_pool_without_boot_delay_waits_as_erlang_c_says(servers, load):
+    # From seed to seed, the mean of this many waits varies by about 2%.
     minutes, per_month = 10, round(load * 30 * 24 * 6)
-    jobs = generate_jobs(Workload([Demand("a", 1, per_month, minutes)]), days=round(30 * 150_000 / per_month))
+    jobs = generate_jobs(Workload([Demand("a", 1, per_month, minutes)]), days=round(30 * 600_000 / per_month))
     model = FleetModel([runner("a", pool(consolidate_after=600), max_runners=servers)])
     total = replay(model, jobs, assumptions=Assumptions(boot_seconds=0, start_seconds=0), prices=PRICES).total
     chance, drain = erlang_c(servers, load), (servers - load) / (60 * minutes)

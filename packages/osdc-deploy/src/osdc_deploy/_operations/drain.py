@@ -116,7 +116,8 @@ def _set_maximums(target: Target, action: str, maximum_of: Callable[[str], int |
                 return Outcome(name, "vanished")
             return Outcome(name, "failed", "no definition of this cluster has that name, so it was left as it is")
         if not dry_run:
-            patch(target, live, spec={"maxRunners": wanted})
+            # Without the key, the object is again as it was deployed.
+            patch(target, live, spec={"maxRunners": None if wanted == _UNLIMITED else wanted})
         return Outcome(name, "changed", f"maxRunners {present} to {wanted}".replace(str(_UNLIMITED), "unlimited"))
 
     scale_sets = target.kube.find(*SCALE_SET, names.RUNNER_NAMESPACE)

@@ -139,7 +139,8 @@ class _Scenarios:
 
     def _reservation(self) -> None:
         self._configure(CAPACITY_RESERVATION_NODES=1)
-        self._settle_at(2)
+        # A reserved node receives no pods, so a second stays open for the third one's anchor.
+        self._settle_at(1)
         self._pods.wait(self._pace.burst, lambda: None if self._reserved() else "no node is reserved")
         if closed := self._reserved() & self._tainted():
             raise Unmet(f"the reserved node {min(closed)} is tainted")

@@ -88,15 +88,12 @@ class _Scenarios:
 
     def _accounting(self) -> None:
         sizes = [int(size) for size in re.findall(r"removed .*, (\d+) bytes", self._kubectl("logs", self._janitor))]
-        if len(sizes) < len(_UNUSED) or sizes != sorted(sizes, reverse=True):
-            raise Unmet(f"it logged evictions of these sizes, in this order: {sizes}")
         metrics = self._metrics()
         expected = {"gc_evictions_total": len(sizes), "gc_evicted_bytes_total": sum(sizes), "gc_cycles_total": 1}
-        for name, value in expected.items():
-            if metrics[name] != value:
-                raise Unmet(f"{name} is {metrics[name]:.0f}, expected {value}")
-        if metrics["cache_size_bytes"] >= sum(int(image["size"]) for image in self._before):
-            raise Unmet("cache_size_bytes has not fallen")
+        is_smaller = metrics["cache_size_bytes"] < sum(int(image["size"]) for image in self._before)
+        is_ordered = len(sizes) >= len(_UNUSED) and sizes == sorted(sizes, reverse=True)
+        if not (is_ordered and is_smaller and expected.items() <= metrics.items()):
+            raise Unmet(f"it logged evictions of {sizes} bytes, in that order, and its metrics are {metrics}")
 
     def _sweep_once(self, name: str, *, limit: int, target: int) -> None:
         spec = copy.deepcopy(self._template) | {"nodeName": self._node}

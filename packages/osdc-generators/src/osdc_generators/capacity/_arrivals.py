@@ -19,7 +19,8 @@ def _jobs_of(demand: Demand, days: int, minutes: float, dice: random.Random) -> 
     # A day's work, done at the peak, would take this long. Chance adds about its square root to any level.
     level = max(demand.peak_concurrent - math.sqrt(demand.peak_concurrent), 0.5)
     busy = rate * DAY * mean / level
-    width = math.sqrt(max(busy**2 - mean**2, 0) / math.tau)
+    # Long jobs flatten the bell of arrivals. This power fits the height of the two curves' convolution.
+    width = max(busy**1.25 - mean**1.25, 0) ** 0.8 / math.sqrt(math.tau)
     moment = 0.0
     while (moment := moment + dice.expovariate(rate)) < days * DAY:
         arrival = moment if busy >= DAY else moment // DAY * DAY + dice.gauss(DAY / 2, width) % DAY
