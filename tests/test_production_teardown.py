@@ -130,7 +130,9 @@ def test_removing_every_module_leaves_nothing_of_any(deployed, platform):
                 labels.get("osdc.io/module", "eks") not in base
                 or metadata.get("annotations", {}).get("meta.helm.sh/release-name", "harbor") != "harbor"
                 or (kind == "Namespace" and name not in namespaces)
-                or (name.startswith(("osdc-inventory-", "osdc-deploy-module-")) and name.endswith(tuple(modules)))
+                or (
+                    name.startswith(("osdc-inventory-", "osdc-deploy-module-finish-")) and name.endswith(tuple(modules))
+                )
             )
 
         assert [(kind, each["name"]) for kind, each in everything(target.kube) if is_left_over(kind, each)] == []

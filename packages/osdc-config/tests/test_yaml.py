@@ -42,6 +42,8 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
     [
         ("a: 1\nb: 2\na: 3", "duplicate-key", 3, "line 1"),
         (b"a:\n\tb: 1", "yaml-syntax", 2, "tabs"),
+        ("a: 1\nb:\xa02\nc: 3", "yaml-syntax", 3, "no-break"),
+        ("```yaml\na: 1", "yaml-syntax", 1, "Markdown"),
         ("a: [1", "yaml-syntax", 2, "not valid YAML"),
         ("a: 1\nb: é".encode("cp1252") + b" x", "yaml-syntax", 2, "UTF-8"),
         ("a: &a [*a]", "yaml-syntax", 1, "*a"),

@@ -39,7 +39,8 @@ _FLOAT = re.compile(r"-?[0-9]+\.[0-9]+([eE][-+][0-9]+)?")
 _SYNTAX_CAUSES = {
     rb" *\t": "Indent with spaces, not tabs.",
     rb"<{7}|={7}|>{7}": "Resolve the merge conflict.",
-    rb" *\xc2\xa0": "Indent with plain spaces, not no-break spaces.",
+    rb"( *|[^#]*:)\xc2\xa0": "Use plain spaces, not no-break spaces.",
+    rb"```": "Remove the Markdown fence.",
 }
 
 
