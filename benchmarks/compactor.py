@@ -51,22 +51,22 @@ def cluster(nodes: int, fleets: int) -> Snapshot:
 
 
 def measure(nodes: int, fleets: int) -> float:
-    times = []
-    for _ in range(ROUNDS):
-        snapshot, started = cluster(nodes, fleets), time.perf_counter()
-        decision = decide(snapshot, Memory(), Settings(capacity_reservation_nodes=1, fleet_cooldown=0), NOW)
-        times.append(time.perf_counter() - started)
-    median = statistics.median(times)
-    writes = f"{len(decision.taint)} taints, {len(decision.untaint)} untaints"
-    print(f"{nodes:5} nodes in {fleets:2} fleets: {median:.3f} s ({writes})")
-    return median
+    """The mean time of a decision. Both sizes work through as many nodes, so that noise hits them alike."""
+    snapshots = [cluster(nodes, fleets) for _ in range(5000 // nodes)]
+    started = time.perf_counter()
+    for snapshot in snapshots:
+        decide(snapshot, Memory(), Settings(capacity_reservation_nodes=1, fleet_cooldown=0), NOW)
+    return (time.perf_counter() - started) / len(snapshots)
 
 
 def main() -> int:
     exceeded = False
     for fleets in (1, 30):
-        tenth, whole = measure(500, fleets), measure(5000, fleets)
-        print(f"ten times the cluster takes {whole / tenth:.1f} times as long")
+        rounds = [(measure(500, fleets), measure(5000, fleets)) for _ in range(ROUNDS)]
+        tenth, whole = map(statistics.median, zip(*rounds, strict=True))
+        print(
+            f"{fleets:2} fleets: {tenth:.3f} s for 500 nodes, {whole:.3f} s for 5,000; {whole / tenth:.1f} times as long"
+        )
         exceeded |= whole >= 2 or whole / tenth > 15
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
     print(f"peak memory of the whole process: {memory:.0f} MB")

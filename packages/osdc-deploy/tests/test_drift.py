@@ -133,6 +133,16 @@ def test_a_new_charts_definitions_are_shown_and_applied_before_its_objects(proje
     assert api.get(thing["apiVersion"], "Thing", "one", project.name)["size"] == 3
 
 
+def test_definitions_that_another_release_holds_stay_with_it(project):
+    definition = define(None, f"{project.name}.test/v1", "Thing")
+    project.chart(definition, name="definitions")
+    project.chart("", name="controller", **{"crds/thing.yaml": definition})
+    chart = "Chart('oci://charts.invalid', name, '1.0.0')"
+    project.describe(f"[HelmRelease(name, NAME, {chart}) for name in ('definitions', 'controller')]")
+    project.deploy()
+    assert project.plan().is_empty
+
+
 def test_what_was_confirmed_is_what_is_applied(project, api):
     def files(text):
         return {"modules/a/kubernetes/c.yaml": kube.config_map(project.name, "default", {"k": text})}

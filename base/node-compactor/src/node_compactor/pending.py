@@ -46,14 +46,17 @@ class Pending:
         return dict(sorted(Counter((pod.request, pod.constraints) for pod in aged).items(), reverse=True))
 
     def place_phantoms(self, load: Load) -> None:
+        open_to = {
+            each: {node.name: node for node in nodes if not node.is_tainted} for each, nodes in self._nodes.items()
+        }
         for (size, constraints), count in self._kinds(*_PHANTOM_AGES).items():
-            nodes = [node for node in self._nodes[constraints] if not node.is_tainted]
-            least_used = [(load.utilisation[node.name], node.name, node) for node in nodes]
+            nodes = open_to[constraints]
+            least_used = [(load.utilisation[name], name) for name in nodes]
             heapq.heapify(least_used)
             while count and least_used:
-                _, name, node = heapq.heappop(least_used)
-                if load.add_phantom(node, size):
-                    heapq.heappush(least_used, (load.utilisation[name], name, node))
+                _, name = heapq.heappop(least_used)
+                if load.add_phantom(nodes[name], size):
+                    heapq.heappush(least_used, (load.utilisation[name], name))
                     count -= 1
 
     def demand(self) -> Mapping[str, Counter[Size]]:

@@ -91,6 +91,8 @@ class Helm:
             str(chart),
             "--install",
             "--create-namespace",
+            # We have applied them. Helm would take them from a release that holds them as templates.
+            "--skip-crds",
             "--values=-",
             # With no values given, Helm would carry the previous ones over.
             "--reset-values",
