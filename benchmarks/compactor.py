@@ -64,9 +64,7 @@ def main() -> int:
     for fleets in (1, 30):
         rounds = [(measure(500, fleets), measure(5000, fleets)) for _ in range(ROUNDS)]
         tenth, whole = map(statistics.median, zip(*rounds, strict=True))
-        print(
-            f"{fleets:2} fleets: {tenth:.3f} s for 500 nodes, {whole:.3f} s for 5,000; {whole / tenth:.1f} times as long"
-        )
+        print(f"{fleets:2} fleets: 500 nodes {tenth:.3f} s, 5,000 nodes {whole:.3f} s ({whole / tenth:.1f} times)")
         exceeded |= whole >= 2 or whole / tenth > 15
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
     print(f"peak memory of the whole process: {memory:.0f} MB")

@@ -5,12 +5,22 @@ import os
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
-from osdc_deploy import DeployError, Pace, compactor_test, deploy_status, janitor_test, render, restore_after_tests
+from osdc_deploy import (
+    DeployError,
+    KubeError,
+    Pace,
+    compactor_test,
+    deploy_status,
+    janitor_test,
+    render,
+    restore_after_tests,
+)
 from osdc_generators import kube
 from support import REPOSITORY, only, variables, write
 from support.accounts import account_kubeconfig
@@ -20,21 +30,26 @@ from support.live import eventually, free_port
 from support.project import define, module
 from support.proxy import is_write, proxied
 
-QUICK = Pace(cycle=0.1, peak_window=2, provision=60, taint=20, burst=20, deletion=20)
+QUICK = Pace(cycle=0.1, peak_window=4, provision=60, taint=20, burst=20, deletion=20)
 POOL = "karpenter.sh/v1", "NodePool"
 COMPACTOR = "apps/v1", "Deployment", "node-compactor", "kube-system"
 JANITOR = "apps/v1", "DaemonSet", "image-cache-janitor", "kube-system"
 TAINT = "node-compactor.osdc.io/consolidating"
 
 
+@pytest.fixture(scope="module")
+def rendering(api, platform):
+    with arc_kinds(api):
+        yield render(platform, "demo")
+
+
 @pytest.fixture
-def cluster(project, api, platform):
+def cluster(project, api, rendering):
     """The two programs' objects as they are shipped, one pool, and one scale set, whose identity this yields."""
-    rendering = render(platform, "demo")
     objects = [item for name in ("node-compactor", "image-cache-janitor") for item in rendering.component(name).objects]
     for item in objects:
         if item["kind"] == "Deployment":
-            del item["spec"]["template"]["spec"]["nodeSelector"]
+            item["spec"]["template"]["spec"].pop("nodeSelector", None)
         api.apply(item)
     define(api, *POOL, "Cluster")
     labels = {"node-fleet": project.name, "instance-type": "m7i.4xlarge", "workload-type": "github-runner"}
@@ -48,40 +63,50 @@ def cluster(project, api, platform):
     api.apply(project.pool)
     eventually(lambda: api.find("v1", "Node", selector=f"node-fleet={project.name}"))
     scale_set = "actions.github.com/v1alpha1", "AutoscalingRunnerSet", project.name, "arc-runners"
-    with arc_kinds(api):
-        api.create(kube.manifest(*scale_set, spec={"maxRunners": 7}))
-        yield scale_set
-        api.delete(*scale_set)
-    for identity in (COMPACTOR, JANITOR, (*POOL, project.name)):
+    api.create(kube.manifest(*scale_set, spec={"maxRunners": 7}))
+    yield scale_set
+    for identity in (scale_set, COMPACTOR, JANITOR, (*POOL, project.name)):
         api.delete(*identity)
     for node in api.find("v1", "Node", selector=f"node-fleet={project.name}"):
         api.delete("v1", "Node", node["metadata"]["name"])
 
 
 @contextmanager
-def kubelet(pods, start, each_pass=lambda: None):
+def kubelet(api, pods, start, each_pass=lambda: None):
     """Keeps one process for each of `pods()`. A pod's deletion waits for its process, as it would on a node."""
     running, is_done = {}, threading.Event()
 
+    def hold(identity, finalizers):
+        patch = kube.manifest(*identity)
+        patch["metadata"]["finalizers"] = finalizers
+        with suppress(KubeError):
+            api.merge(patch)
+
+    def stop(identity):
+        running[identity].terminate()
+        running.pop(identity).wait()
+        hold(identity, None)
+
     def follow():
         while not is_done.wait(0.05):
-            wanted = {pod["metadata"]["uid"]: pod for pod in pods()}
-            for uid in running.keys() - wanted.keys():
-                running[uid].terminate()
-                running.pop(uid).wait()
-            running.update((uid, start(wanted[uid])) for uid in wanted.keys() - running.keys())
+            live = (pod for pod in pods() if "deletionTimestamp" not in pod["metadata"])
+            wanted = {("v1", "Pod", pod["metadata"]["name"], pod["metadata"]["namespace"]): pod for pod in live}
+            for identity in running.keys() - wanted.keys():
+                stop(identity)
+            for identity in wanted.keys() - running.keys():
+                hold(identity, ["osdc.io/test"])
+                running[identity] = start(wanted[identity])
             each_pass()
+        for identity in list(running):
+            stop(identity)
 
-    thread = threading.Thread(target=follow)
-    thread.start()
-    try:
-        yield
-    finally:
-        is_done.set()
-        thread.join()
-        for process in running.values():
-            process.kill()
-            process.wait()
+    with ThreadPoolExecutor(1) as thread:
+        following = thread.submit(follow)
+        try:
+            yield
+        finally:
+            is_done.set()
+            following.result()
 
 
 def program(name, pod, folder, **more):
@@ -107,12 +132,12 @@ def test_the_real_compactor_passes_every_scenario_and_all_is_put_back(project, a
                 api.delete("v1", "Node", node["metadata"]["name"])
 
     def pods():
-        return [pod for pod in api.find("v1", "Pod", "kube-system") if "node-compactor" in pod["metadata"]["name"]][:1]
+        return [pod for pod in api.find("v1", "Pod", "kube-system") if "node-compactor" in pod["metadata"]["name"]]
 
     def start(pod):
         return program("node-compactor", pod, tmp_path, COMPACTOR_METRICS_PORT=str(free_port()), **own)
 
-    with project.target() as target, kubelet(pods, start, karpenter):
+    with project.target() as target, kubelet(api, pods, start, karpenter):
         result = compactor_test(target, confirm=lambda _: True, pool=project.name, pace=QUICK)
     assert outcomes(result) == ["success"] * 11
     assert (api.get(*COMPACTOR)["spec"], api.get(*cluster)["spec"]) == (before, {"maxRunners": 7})
@@ -224,7 +249,7 @@ def test_the_real_janitor_passes_unless_an_image_wrongly_stays_or_goes(
         own = {"PATH": str(tmp_path), "METRICS_ADDRESS": "127.0.0.1", "METRICS_PORT": port}
         return program("image-cache-janitor", pod, tmp_path, **own)
 
-    with project.target(OSDC_TOOL_KUBECTL=str(tmp_path / "kubectl")) as target, kubelet(pods, start):
+    with project.target(OSDC_TOOL_KUBECTL=str(tmp_path / "kubectl")) as target, kubelet(api, pods, start):
         result = janitor_test(target, confirm=lambda _: True, pace=QUICK)
     assert result.passed == (not failure), outcomes(result)
     assert "".join(check.detail for check in result.checks).endswith(failure)

@@ -46,18 +46,23 @@ class Pending:
         return dict(sorted(Counter((pod.request, pod.constraints) for pod in aged).items(), reverse=True))
 
     def place_phantoms(self, load: Load) -> None:
-        open_to = {
-            each: {node.name: node for node in nodes if not node.is_tainted} for each, nodes in self._nodes.items()
+        heaps = {
+            each: sorted((load.utilisation[node.name], node.name, node) for node in nodes if not node.is_tainted)
+            for each, nodes in self._nodes.items()
         }
         for (size, constraints), count in self._kinds(*_PHANTOM_AGES).items():
-            nodes = open_to[constraints]
-            least_used = [(load.utilisation[name], name) for name in nodes]
-            heapq.heapify(least_used)
+            least_used, too_full = heaps[constraints], []
             while count and least_used:
-                _, name = heapq.heappop(least_used)
-                if load.add_phantom(nodes[name], size):
-                    heapq.heappush(least_used, (load.utilisation[name], name))
+                used, name, node = entry = heapq.heappop(least_used)
+                # Pods with other constraints may have landed there since.
+                if used == load.utilisation[name]:
+                    if not load.add_phantom(node, size):
+                        too_full.append(entry)
+                        continue
                     count -= 1
+                heapq.heappush(least_used, (load.utilisation[name], name, node))
+            for entry in too_full:
+                heapq.heappush(least_used, entry)
 
     def demand(self) -> Mapping[str, Counter[Size]]:
         """By fleet, the pods that it could run. An impossible or ancient pod must not freeze a fleet."""

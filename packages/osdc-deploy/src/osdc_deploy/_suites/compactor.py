@@ -139,9 +139,9 @@ class _Scenarios:
 
     def _reservation(self) -> None:
         self._configure(CAPACITY_RESERVATION_NODES=1)
+        self._pods.wait(self._pace.burst, lambda: None if self._reserved() else "no node is reserved")
         # A reserved node receives no pods, so a second stays open for the third one's anchor.
         self._settle_at(1)
-        self._pods.wait(self._pace.burst, lambda: None if self._reserved() else "no node is reserved")
         if closed := self._reserved() & self._tainted():
             raise Unmet(f"the reserved node {min(closed)} is tainted")
         self._shutdown()
@@ -150,6 +150,8 @@ class _Scenarios:
     def _peak(self) -> None:
         window = self._pace.peak_window
         self._configure(PEAK_WINDOW_SECONDS=window)
+        # Only a compactor that is at work can see the peak.
+        self._settle_at(2)
         self._occupy()
         vacated = time.monotonic()
         self._pods.delete(_JOBS)
