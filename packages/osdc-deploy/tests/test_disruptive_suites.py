@@ -7,6 +7,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -67,6 +68,9 @@ def cluster(project, api, rendering):
     yield scale_set
     for identity in (scale_set, COMPACTOR, JANITOR, (*POOL, project.name)):
         api.delete(*identity)
+    # The next test's kubelet would start them.
+    for pod in api.find("v1", "Pod", "janitor-e2e-test"):
+        api.delete("v1", "Pod", pod["metadata"]["name"], "janitor-e2e-test", now=True)
     for node in api.find("v1", "Node", selector=f"node-fleet={project.name}"):
         api.delete("v1", "Node", node["metadata"]["name"])
 
@@ -145,7 +149,7 @@ def test_the_real_compactor_passes_every_scenario_and_all_is_put_back(project, a
 
 def test_a_compactor_that_does_nothing_fails_and_is_recorded_as_failed(project, api, cluster):
     with project.target() as target:
-        result = compactor_test(target, confirm=lambda _: True, pace=Pace(cycle=0.1, taint=3))
+        result = compactor_test(target, confirm=lambda _: True, pace=replace(QUICK, taint=5))
         assert deploy_status(target, "test-compactor").records[0].latest.status == "failed"
     assert [each.split()[0] for each in outcomes(result)] == ["success", "success", "failure", *["not"] * 8]
     assert api.get(*cluster)["spec"] == {"maxRunners": 7}

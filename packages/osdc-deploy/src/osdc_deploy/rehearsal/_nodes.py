@@ -5,9 +5,11 @@ The real scheduler and controllers do the rest. Nothing gets an address, so noth
 
 import time
 import traceback
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
+from uuid import uuid4
 
 from moto.core.models import DEFAULT_ACCOUNT_ID
 from moto.ec2.models import ec2_backends
@@ -71,7 +73,7 @@ class Nodes:
         self._launch_node_groups()
         self._provide_volumes()
         pods = self._kube.find("v1", "Pod")
-        self._launch_for_pools([pod for pod in pods if _is_unschedulable(pod) and _owner_kind(pod) != "DaemonSet"])
+        self._launch_for_pools([pod for pod in pods if _owner_kind(pod) != "DaemonSet"])
         for pod in pods:
             if pod["metadata"].get("deletionTimestamp"):
                 self._kube.delete("v1", "Pod", pod["metadata"]["name"], pod["metadata"]["namespace"], now=True)
@@ -107,16 +109,22 @@ class Nodes:
                 )
                 self._register(f"{group['nodegroupName']}-{index}", self._instances[type_name], labels, taints)
 
-    def _launch_for_pools(self, waiting: Sequence[Manifest]) -> None:
+    def _launch_for_pools(self, pods: Sequence[Manifest]) -> None:
         """A node for each fleet, so that its DaemonSets are exercised, and one for each pod that finds no room."""
         pools = sorted(self._kube.find("karpenter.sh/v1", "NodePool"), key=lambda pool: -pool["spec"].get("weight", 0))
         wanted = {}
         for pool in reversed(pools):
             if fleet := _pool_labels(pool).get(names.FLEET_LABEL):
                 wanted[f"fleet-{fleet}"] = pool
+        waiting, busy = list(filter(_is_unschedulable, pods)), {pod["spec"].get("nodeName") for pod in pods}
+        nodes = [node["metadata"] for node in self._kube.find("v1", "Node", selector=_POOL_LABEL)] if waiting else []
+        # Counted, not paired with pods: the scheduler may give one pod's node to another.
+        empty = Counter(node["labels"][_POOL_LABEL] for node in nodes if node["name"] not in busy)
         for pod in waiting:
             for pool in [pool for pool in pools if _accepts(pool, pod)][:1]:
-                wanted[f"node-{pod['metadata']['uid']}"] = pool
+                empty[pool["metadata"]["name"]] -= 1
+                if empty[pool["metadata"]["name"]] < 0:
+                    wanted[f"node-{uuid4()}"] = pool
         for name, pool in wanted.items():
             labels, spec = _pool_labels(pool), pool["spec"]["template"]["spec"]
             if instance := self._instances.get(labels.get("node.kubernetes.io/instance-type", "")):
