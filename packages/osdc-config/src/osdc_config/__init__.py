@@ -11,10 +11,10 @@ from ._instance_overrides import InstanceTypesFile
 from ._lookup import format_value, lookup, tfvars
 from ._model import Model
 from ._module import KUSTOMIZE_PHASE, NODEPOOLS, RUNNERS, SCRIPT_PHASE, TERRAFORM_PHASE, Folder, Module, ModuleSpec
-from ._quantity import parse_quantity
+from ._quantity import parse_duration, parse_quantity
 from ._reference import reference_page
 from ._schema import json_schemas, write_schemas
-from ._types import Arch, Count, Positive, is_bucket_name, is_dns_name, is_label_value
+from ._types import Arch, Count, Positive, is_bucket_name, is_dns_label, is_dns_name, is_label_value
 from ._validation import load_model, validate
 from ._workspace import Workspace, find_root
 from ._yaml_dump import dump_yaml, reads_as_text
@@ -58,6 +58,7 @@ __all__ = [
     "format_value",
     "group_findings",
     "is_bucket_name",
+    "is_dns_label",
     "is_dns_name",
     "is_label_value",
     "is_written",
@@ -69,6 +70,7 @@ __all__ = [
     "load_tree",
     "lookup",
     "parse_documents",
+    "parse_duration",
     "parse_quantity",
     "raise_for_errors",
     "read_file",

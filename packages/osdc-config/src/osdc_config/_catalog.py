@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from ._errors import ConfigError
 from ._findings import Finding, Position, did_you_mean
@@ -43,13 +44,19 @@ class Catalog:
         folders = self._folders.get(module.family or "", ())
         return next((folder for folder in folders if folder.layer.name == "platform"), None)
 
+    def delegate(self, name: str, family: str, data: Path) -> None:
+        """From now on, the platform's own `family` deploys the module `name`, from the `defs/` in the folder `data`."""
+        scripted, lowest = self.get(name), max(0, len(self._folders.get(family, ())) - 1)
+        own = Module(name, scripted.spec, (Folder(scripted.folders[0].layer, data),), "delegated")
+        self._resolved[name] = _stack(own, self._resolve(family, lowest, (), None))
+
     def owner_of_block(self, key: str) -> Module | None:
         """The module that a top-level block of `clusters.yaml` belongs to."""
         for name in self.names():
             # A broken module is reported by the clusters that list it.
             with suppress(ConfigError):
                 module = self.get(name)
-                if key in (name, name.replace("-", "_"), module.spec.config_block):
+                if key in module.block_names:
                     return module
         return None
 

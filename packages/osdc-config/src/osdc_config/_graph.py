@@ -1,6 +1,6 @@
 """The components of one cluster and the order between them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
@@ -21,6 +21,14 @@ class ComponentGraph:
     modules: tuple[Module, ...]
     waits_for: Mapping[str, frozenset[str]]
     disabled: tuple[Module, ...] = ()
+
+    def with_predecessors(self, names: Iterable[str]) -> set[str]:
+        """These components, and all that they wait for, directly or not."""
+        found = set(names)
+        for module in reversed(self.modules):
+            if module.name in found:
+                found |= self.waits_for[module.name]
+        return found
 
 
 def _is_enabled(module: Module, cluster: Cluster) -> bool:

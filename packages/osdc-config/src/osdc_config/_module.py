@@ -99,7 +99,7 @@ class Module:
     name: str
     spec: ModuleSpec
     folders: tuple[Folder, ...]
-    resolution: Literal["own", "extends", "replaces", "overlays", "family"]
+    resolution: Literal["own", "extends", "replaces", "overlays", "family", "delegated"]
 
     @cached_property
     def lineage(self) -> set[str]:
@@ -113,8 +113,13 @@ class Module:
         return next((family for family in FAMILIES if family in self.lineage), None)
 
     @property
+    def block_names(self) -> set[str]:
+        """What its block in `clusters.yaml` may be called."""
+        return set(filter(None, (self.name, self.name.replace("-", "_"), self.spec.config_block)))
+
+    @property
     def has_own_phase(self) -> bool:
-        return self.folders[0].has_phase()
+        return self.resolution == "delegated" or self.folders[0].has_phase()
 
     @property
     def smoke_tests(self) -> Path | None:

@@ -1,5 +1,6 @@
-"""Kubernetes quantities as numbers."""
+"""Kubernetes quantities and Karpenter durations as numbers."""
 
+import math
 import re
 from fractions import Fraction
 from functools import lru_cache
@@ -17,3 +18,9 @@ def parse_quantity(quantity: str | float) -> Fraction:
         raise ValueError(f"'{quantity}' is no Kubernetes quantity")
     number, suffix = match.groups()
     return Fraction(number) * _UNITS[suffix] if suffix in _UNITS else Fraction(number + suffix)
+
+
+def parse_duration(duration: str) -> float:
+    """The seconds of `1h30m`. `Never` is infinite."""
+    parts = re.findall(r"(\d+)([smh])", duration)
+    return sum(int(count) * 60 ** "smh".index(unit) for count, unit in parts) if parts else math.inf

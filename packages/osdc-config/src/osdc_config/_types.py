@@ -65,6 +65,11 @@ def is_bucket_name(name: str) -> bool:
     return re.fullmatch(_BUCKET, name) is not None
 
 
+def is_dns_label(name: str) -> bool:
+    """Whether Kubernetes takes it as the name of a namespace."""
+    return re.fullmatch(_DNS_LABEL, name) is not None
+
+
 def is_dns_name(name: str) -> bool:
     """Whether Kubernetes takes it as the name of most kinds of object."""
     return re.fullmatch(_DNS_NAME, name) is not None

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from ._catalog import Catalog
 from ._cluster import Cluster
@@ -13,12 +13,15 @@ from ._errors import ConfigError, UnknownClusterError, raise_for_errors
 from ._findings import Finding, Position, did_you_mean
 from ._graph import ComponentGraph, build_graph
 from ._merge import BASE_KEYS, merge_defaults
-from ._module import Layer
+from ._model import Model
+from ._module import Layer, Module
 from ._resolve import CLUSTER_KEYS, resolve_cluster
 from ._tree import Tree, duplicates_in
+from ._validation import validate
 from ._yaml_load import read_tree
 
 _SECTIONS = ("defaults", "clusters")
+_Settings = TypeVar("_Settings", bound=Model)
 
 
 def find_root(environ: Mapping[str, str]) -> Path:
@@ -118,6 +121,17 @@ class Workspace:
     def written(self, cluster_id: str) -> Tree:
         """The cluster's block over `defaults`, unchecked and without built-in values."""
         return self._merge(cluster_id)[0]
+
+    def settings(self, cluster_id: str, module: Module, model: type[_Settings]) -> _Settings:
+        """A module's own block as `model`; an absent block is an empty one. Raises ConfigError with every mistake."""
+        written = self.written(cluster_id)
+        keys = [key for key in written if key in module.block_names and key not in CLUSTER_KEYS]
+        if keys[1:]:
+            message = f"'{keys[0]}' and '{keys[1]}' are both blocks of the module '{module.name}'"
+            raise ConfigError(Finding.error("duplicate-key", message, written.origins[keys[1]], "Use one name."))
+        if not keys:
+            return validate(model, Tree(written.start), module.spec.config_block or module.name)
+        return validate(model, _block(written, keys[0]), keys[0])
 
     def peers(self, cluster_id: str, module: str) -> list[str]:
         """The clusters that share this one's job queue for a runner module, sorted.

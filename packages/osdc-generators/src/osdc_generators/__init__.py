@@ -14,12 +14,13 @@ from ._explain import explain
 from ._gates import TaintRemover, gate_objects
 from ._image import ARCHITECTURES, Download, Image
 from ._instances import OVERRIDES_FILE, TABLE_FILE, InstanceFacts, InstanceType
-from ._live import Change, FieldChange, LiveCluster, LiveValues, Manifest, Offline
+from ._live import Change, FieldChange, KubeApi, LiveCluster, LiveValues, Manifest, Offline
 from ._mirrors import MIRRORS, Mirror
 from ._module_code import blaming
 from ._node_scripts import read_node_script
-from ._nodepools import NodePoolPair, generate_nodepools
+from ._nodepools import NodePoolPair, NodePools, generate_nodepools
 from ._nodes import Daemon, Node, daemons_of, reading
+from ._patching import merged, patch_object, patch_release
 from ._placement import Placement
 from ._proof import Fit, Proof, agent_fits, job_fits, prove
 from ._pypi_cache import PypiCache, generate_pypi_cache
@@ -27,7 +28,7 @@ from ._pypi_sizing import pypi_slugs
 from ._render import Component, Rendering
 from ._resources import HOOK_OVERHEAD, Resources, allocatable, job_request, pod_request, pods_per_node
 from ._rules import RuleContext
-from ._scale_sets import ScaleSet, generate_scale_sets
+from ._scale_sets import ScaleSet, ScaleSets, generate_scale_sets
 from ._steps import (
     Action,
     Chart,
@@ -78,6 +79,7 @@ __all__ = [
     "ImageCopy",
     "InstanceFacts",
     "InstanceType",
+    "KubeApi",
     "Kustomization",
     "LiveCluster",
     "LiveValues",
@@ -85,6 +87,7 @@ __all__ = [
     "Mirror",
     "Node",
     "NodePoolPair",
+    "NodePools",
     "Objects",
     "Offline",
     "OperatorSecret",
@@ -96,6 +99,7 @@ __all__ = [
     "Resources",
     "RuleContext",
     "ScaleSet",
+    "ScaleSets",
     "Script",
     "Step",
     "TaintRemover",
@@ -118,8 +122,11 @@ __all__ = [
     "job_fits",
     "job_request",
     "kube",
+    "merged",
     "names",
     "owned_by",
+    "patch_object",
+    "patch_release",
     "pod_request",
     "pods_per_node",
     "prove",

@@ -1,13 +1,15 @@
 """Remote image builders for amd64 and arm64."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from osdc_config import Arch, Cluster, ConfigError, Finding, raise_for_errors
 
 from . import kube, names
 from ._buildkit_balancer import BUILD_PORT, BUILDER_LABELS, BUILDER_SELECTOR, DEBUG_PORT, METRICS_URL, balancer_objects
 from ._buildkit_sizing import Builders
+from ._display import Block, Generated, objects_table
 from ._instances import InstanceFacts
 from ._live import Manifest
 from ._mirrors import MIRRORS
@@ -21,14 +23,20 @@ _GRACE_SECONDS = 8100
 _SCALE_DOWN_SECONDS = 1200
 
 
-@dataclass(frozen=True)
-class BuildKit:
+@dataclass(frozen=True, repr=False)
+class BuildKit(Generated):
     """Each list is applied after the one before it."""
 
     pools: list[Manifest]
     support: list[Manifest]
     deployments: list[Manifest]
     scaled_objects: list[Manifest]
+
+    def documents(self) -> list[Mapping[str, Any]]:
+        return [*self.pools, *self.support, *self.deployments, *self.scaled_objects]
+
+    def blocks(self) -> Iterator[Block]:
+        yield objects_table("BuildKit", self.documents())
 
 
 def _container(builders: Builders) -> Manifest:

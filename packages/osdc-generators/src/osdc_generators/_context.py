@@ -4,7 +4,7 @@ from base64 import b64decode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from osdc_config import (
     BASE_SLOT,
@@ -16,6 +16,7 @@ from osdc_config import (
     Finding,
     Fleet,
     LegacyNodepool,
+    Model,
     Module,
     Position,
     Runner,
@@ -26,7 +27,8 @@ from osdc_config import (
 from ._instances import InstanceFacts
 from ._live import LiveValues, Manifest
 from ._module_code import blaming
-from ._scale_sets import ScaleSet, generate_scale_sets, pinned_runner_image
+from ._patching import merged
+from ._scale_sets import ScaleSets, generate_scale_sets, pinned_runner_image
 from ._steps import Kustomization, Script, Step, TerraformRoot
 from ._unknown import Unknown
 
@@ -34,10 +36,7 @@ if TYPE_CHECKING:
     from ._blueprint import Blueprint
 
 
-def _merge(lower: Any, upper: Any) -> Any:
-    if not (isinstance(lower, Mapping) and isinstance(upper, Mapping)):
-        return upper
-    return {**lower, **{key: _merge(lower.get(key), value) for key, value in upper.items()}}
+_Settings = TypeVar("_Settings", bound=Model)
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,11 @@ class Context:
         """This module's runner definitions."""
         return self.blueprint.definitions.runners.get(self.module.name, ())
 
-    def scale_sets(self, runners: Iterable[Runner]) -> list[ScaleSet]:
+    def settings(self, model: type[_Settings]) -> _Settings:
+        """This module's own block of `clusters.yaml`, over `defaults`. Raises ConfigError with each mistake's line."""
+        return self.blueprint.workspace.settings(self.cluster.id, self.module, model)
+
+    def scale_sets(self, runners: Iterable[Runner]) -> ScaleSets:
         """The runners as this module of this cluster runs them, with its peers, excluded fleets and locked image."""
         cluster, definitions = self.cluster, self.blueprint.definitions
         return generate_scale_sets(
@@ -103,7 +106,7 @@ class Context:
         """The module's values file with `computed` merged over it, as Helm merges: maps by key, lists whole."""
         values: dict[str, Any] = {}
         for layer in (*parse_documents(read_file(self.path(relative)), self.path(relative)), computed):
-            values = _merge(values, layer)
+            values = merged(values, layer)
         return values
 
     def output(self, name: str, *, slot: str | None = None) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from osdc_config import (
     NODEPOOLS,
@@ -18,6 +19,7 @@ from osdc_config import (
 )
 
 from . import _karpenter, kube, names
+from ._display import Block, Column, Generated, Table
 from ._instances import InstanceFacts
 from ._live import Manifest
 from ._node_scripts import read_node_script
@@ -35,11 +37,36 @@ _DISK_GIB = range(20, 59001)
 _MAX_SCRIPT_BYTES = _karpenter.MAX_USER_DATA_BYTES - 4096
 
 
-@dataclass(frozen=True)
-class NodePoolPair:
+_COLUMNS = (
+    Column("Pool", "name"),
+    Column("Fleet", "fleet"),
+    Column("Instance", "instance_type"),
+    Column("Arch", "arch"),
+    Column("Weight", "weight", "d"),
+    Column("Disk (GiB)", "disk_gib", "d"),
+    Column("Class", "runner_class"),
+)
+
+
+@dataclass(frozen=True, repr=False)
+class NodePoolPair(Generated):
     pool: Pool
     node_pool: Manifest
     node_class: Manifest
+
+    def documents(self) -> list[Mapping[str, Any]]:
+        return [self.node_class, self.node_pool]
+
+    def blocks(self) -> Iterator[Block]:
+        return NodePools([self]).blocks()
+
+
+class NodePools(Generated, list[NodePoolPair]):
+    def documents(self) -> list[Mapping[str, Any]]:
+        return [document for pair in self for document in pair.documents()]
+
+    def blocks(self) -> Iterator[Block]:
+        yield Table("NodePools", _COLUMNS, [vars(pair.pool) for pair in self]) if self else "No NodePools."
 
 
 def _reservations(cluster: Cluster, module: str, pool: Pool) -> Sequence[str]:
@@ -180,7 +207,7 @@ def generate_nodepools(
     taint_exemptions: Mapping[str, Sequence[str]] | None = None,
     instances: InstanceFacts | None = None,
     find_script: Callable[[str], Path] = Path,
-) -> list[NodePoolPair]:
+) -> NodePools:
     """One pair for each pool that the cluster's region allows. Raises ConfigError with every mistake.
 
     `startup_taints` are keys that a DaemonSet will remove, and `taint_exemptions` maps a key to the runner classes
@@ -189,7 +216,7 @@ def generate_nodepools(
     instances = instances or InstanceFacts.load()
     exempt = taint_exemptions or {}
     read = cache(read_node_script)
-    pairs: list[NodePoolPair] = []
+    pairs = NodePools()
     findings: list[Finding] = []
     for fleet in fleets:
         for pool in fleet.pools():

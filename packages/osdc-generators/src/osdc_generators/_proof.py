@@ -1,13 +1,14 @@
 """The scheduling proof: on which pools a runner's two pods can run, and why not on the others."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
 from osdc_config import Runner
 
+from ._display import Block, Column, Displayed, Table
 from ._job_pod import job_placement
 from ._nodes import Node
 from ._render import Rendering
@@ -122,8 +123,8 @@ class Fit:
         return len(spans) <= 1 if self._policy == "restricted" else spans <= {1}
 
 
-@dataclass(frozen=True)
-class Proof:
+@dataclass(frozen=True, repr=False)
+class Proof(Displayed):
     """A runner's agent pod and job pod, each against every pool of its fleet in the region, heaviest first.
 
     With `is_excluded`, the fleet leaves out the region on purpose and the scale set offers no capacity.
@@ -137,6 +138,13 @@ class Proof:
     @property
     def can_run(self) -> bool:
         return all(any(fit.obstacle is None for fit in fits) for fits in (self.agent, self.job))
+
+    def blocks(self) -> Iterator[Block]:
+        yield f"{self.runner.name} {'can' if self.can_run else 'cannot'} run."
+        columns = Column("Pool", "pool"), Column("Per node", "pods", "d"), Column("Obstacle", "reason")
+        for title, fits in (("Job pod", self.job), ("Agent pod", self.agent)):
+            rows = [{"pool": fit.node.pool.name, "pods": fit.pods, "reason": fit.reason} for fit in fits]
+            yield Table(title, columns, rows)
 
 
 def _fits(rendering: Rendering, fleet: str, pod: Mapping[str, Any], request: Resources, hooks: Resources) -> list[Fit]:

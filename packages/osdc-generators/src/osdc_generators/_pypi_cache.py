@@ -1,23 +1,26 @@
 """A Python wheel cache with one instance for each slug."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from osdc_config import Cluster
 
 from . import kube, names
+from ._display import Block, Generated, objects_table
 from ._instances import InstanceFacts
 from ._live import Manifest
 from ._pypi_loop import COLLECTOR, SYNCER, loop_deployments
 from ._pypi_pod import CLAIM, GENERATION_CONFIG_MAP, METRICS_PORT, NGINX_CONFIG_MAP, cache_pod, nginx_files, selector
 from ._pypi_sizing import NAME, PodSize, pypi_slugs
+from ._unknown import Unknown
 
 _STORAGE_CLASS = "efs-pypi-cache"
 _LABELS = {"app.kubernetes.io/name": NAME}
 
 
-@dataclass(frozen=True)
-class PypiCache:
+@dataclass(frozen=True, repr=False)
+class PypiCache(Generated):
     """Each list is applied after the one before it.
 
     The ConfigMap `generation` is not among them. A new value of its key `id` makes every replica forget its cache.
@@ -28,6 +31,12 @@ class PypiCache:
     deployments: list[Manifest]
     daemons: list[Manifest]
     generation: str = GENERATION_CONFIG_MAP
+
+    def documents(self) -> list[Mapping[str, Any]]:
+        return [*self.pools, *self.support, *self.deployments, *self.daemons]
+
+    def blocks(self) -> Iterator[Block]:
+        yield objects_table("pypi-cache", self.documents())
 
 
 def _storage(cluster: Cluster, file_system_id: str) -> Iterator[Manifest]:
@@ -85,11 +94,11 @@ def _front(cluster: Cluster, slug: str) -> Iterator[Manifest]:
 def generate_pypi_cache(
     cluster: Cluster,
     *,
-    file_system_id: str,
-    dns_address: str,
-    collector_role_arn: str,
-    syncer_role_arn: str,
-    loop_image: str,
+    file_system_id: str = Unknown.of("file system"),
+    dns_address: str = Unknown.of("DNS address"),
+    collector_role_arn: str = Unknown.of("collector role"),
+    syncer_role_arn: str = Unknown.of("syncer role"),
+    loop_image: str = Unknown.of("wheel loop image"),
     instances: InstanceFacts | None = None,
 ) -> PypiCache:
     """`dns_address` is where nginx resolves its upstreams. Raises ConfigError if the pods cannot fit their nodes."""

@@ -1,6 +1,6 @@
 """A cluster as values, offline."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,13 +8,14 @@ from typing import Any
 from osdc_config import KUSTOMIZE_PHASE, Finding, Module, Position
 
 from ._blueprint import Blueprint
+from ._display import Block, Column, Generated, Table, objects_table
 from ._live import Manifest
 from ._nodes import Daemon, Node, daemons_of, nodes_of
 from ._steps import Chart, HelmRelease, Objects, Step, releases_in
 
 
-@dataclass(frozen=True)
-class Component:
+@dataclass(frozen=True, repr=False)
+class Component(Generated):
     module: Module
     steps: Sequence[Step]
 
@@ -36,6 +37,23 @@ class Component:
     def releases(self) -> list[HelmRelease]:
         return list(releases_in(self.steps))
 
+    def object(self, kind: str, name: str) -> Manifest:
+        """Raises KeyError if the component has no such object."""
+        return {(item["kind"], item["metadata"]["name"]): item for item in self.objects}[kind, name]
+
+    def release(self, name: str) -> HelmRelease:
+        """Raises KeyError if the component has no such release."""
+        return {release.name: release for release in self.releases}[name]
+
+    def documents(self) -> list[Mapping[str, Any]]:
+        return [self.to_dict()]
+
+    def blocks(self) -> Iterator[Block]:
+        yield f"{self.name}: {', '.join(type(step).__name__ for step in self.steps)}"
+        yield objects_table("Objects", self.objects)
+        columns = [Column(key.title(), key) for key in ("name", "namespace", "chart", "version")]
+        yield Table("Helm releases", columns, self.to_dict()["releases"])
+
     def to_dict(self) -> dict[str, Any]:
         releases = [
             {
@@ -51,8 +69,8 @@ class Component:
         return {"name": self.name, "objects": self.objects, "releases": releases}
 
 
-@dataclass(frozen=True)
-class Rendering:
+@dataclass(frozen=True, repr=False)
+class Rendering(Generated):
     """Every component in deploy order; values that need a live cluster are unknowns."""
 
     blueprint: Blueprint
@@ -85,6 +103,17 @@ class Rendering:
         """Raises KeyError if the cluster has no such component."""
         return {component.name: component for component in self.components}[name]
 
+    def documents(self) -> list[Mapping[str, Any]]:
+        return [component.to_dict() for component in self.components]
+
+    def blocks(self) -> Iterator[Block]:
+        columns = Column("Component", "name"), Column("Objects", "objects", "d"), Column("Releases", "releases", "d")
+        rows = [
+            {"name": each.name, "objects": len(each.objects), "releases": len(each.releases)}
+            for each in self.components
+        ]
+        yield Table(f"Cluster {self.blueprint.cluster.id}", columns, rows)
+        yield from map(str, self.warnings)
+
     def to_dict(self) -> dict[str, Any]:
-        components = [component.to_dict() for component in self.components]
-        return {"cluster": self.blueprint.cluster.id, "components": components}
+        return {"cluster": self.blueprint.cluster.id, "components": self.documents()}

@@ -46,12 +46,12 @@ def collecting(findings: list[Finding], source: Path) -> Iterator[None]:
 
 
 def _rules(blueprint: Blueprint, file: Path) -> list[Callable[[RuleContext], Iterable[object] | None]]:
-    """`check` in either file, and each `check_*` in `checks.py`; none that the file only imports."""
+    """`check` and each `check_*`; none that the file only imports."""
     code = blueprint.sources.code(file)
     return [
         rule
         for name, rule in (vars(code) if code else {}).items()
-        if name == "check" or (file.name == "checks.py" and name.startswith("check_"))
+        if name.partition("_")[0] == "check"
         if getattr(rule, "__module__", None) == getattr(code, "__name__", "")
     ]
 

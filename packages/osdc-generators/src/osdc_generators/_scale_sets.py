@@ -1,11 +1,13 @@
 """Runners to ARC scale sets: a Helm release and a hook ConfigMap each."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from osdc_config import RUNNERS, Cluster, Runner, dump_yaml, raise_for_errors
 
 from . import kube, names
+from ._display import Block, Column, Generated, Table
 from ._effective import EffectiveRunner
 from ._job_pod import job_pod
 from ._listener import listener_metrics, listener_pod
@@ -14,9 +16,19 @@ from ._runner_pod import JOB_POD_KEY, WRAPPER_KEY, runner_pod
 from ._steps import Chart, HelmRelease
 from ._templates import packaged_text
 
+_COLUMNS = (
+    Column("runs-on", "runnerScaleSetName"),
+    Column("Group", "runnerGroup"),
+    Column("Fleet", "fleet"),
+    Column("vCPU", "vcpu", "d"),
+    Column("Memory", "memory", "s"),
+    Column("GPUs", "gpu", "d"),
+    Column("Cap", "maxRunners", "d"),
+)
 
-@dataclass(frozen=True)
-class ScaleSet:
+
+@dataclass(frozen=True, repr=False)
+class ScaleSet(Generated):
     """`label` is what a workflow writes in `runs-on`; `job_pod` is the ConfigMap's pod fragment as data."""
 
     runner: Runner
@@ -25,9 +37,24 @@ class ScaleSet:
     hook_config_map: Manifest
     job_pod: Manifest
 
-    def to_yaml(self) -> str:
-        """Two documents: the Helm values, then the ConfigMap."""
-        return dump_yaml(self.release.values, self.hook_config_map)
+    def documents(self) -> list[Mapping[str, Any]]:
+        """The Helm values, then the ConfigMap."""
+        return [self.release.values, self.hook_config_map]
+
+    def blocks(self) -> Iterator[Block]:
+        return ScaleSets([self]).blocks()
+
+
+class ScaleSets(Generated, list[ScaleSet]):
+    def documents(self) -> list[Mapping[str, Any]]:
+        return [document for each in self for document in each.documents()]
+
+    def blocks(self) -> Iterator[Block]:
+        rows = [
+            {**dict(each.runner), "fleet": each.runner.fleet, "maxRunners": None, **each.release.values}
+            for each in self
+        ]
+        yield Table("Scale sets", _COLUMNS, rows) if rows else "No scale sets."
 
 
 def _scale_set(effective: EffectiveRunner, module: str, image: str) -> ScaleSet:
@@ -71,7 +98,7 @@ def generate_scale_sets(
     image: str | None = None,
     peers: Sequence[str] = (),
     excluded_fleets: Collection[str] = (),
-) -> list[ScaleSet]:
+) -> ScaleSets:
     """One scale set for each runner. Raises ConfigError with every mistake.
 
     `image` defaults to the pinned one, else to an unknown. `peers` are the sorted ids of the clusters that share the
@@ -83,4 +110,4 @@ def generate_scale_sets(
         for runner in runners
     ]
     raise_for_errors(finding for each in effective for finding in each.errors())
-    return [_scale_set(each, module, image) for each in effective]
+    return ScaleSets(_scale_set(each, module, image) for each in effective)

@@ -1,25 +1,14 @@
 """Where a live object differs from a rendered one. Fields that only the live one has are the server's business."""
 
-import re
 from base64 import b64encode
 from collections.abc import Collection, Iterator, Mapping
-from fractions import Fraction
 from typing import Any
 
+from osdc_config import parse_quantity
 from osdc_generators import unknowns_in
 
-_QUANTITY = re.compile(r"(\d+(?:\.\d+)?)(m|k|[MGTP]|[KMGTP]i)?")
 # Offline it hashes the tokens of unknowns. What it stands for is compared anyway.
 _CHECKSUM = "checksum/config"
-
-
-def _quantity(value: object) -> Fraction | None:
-    if not (match := _QUANTITY.fullmatch(str(value))):
-        return None
-    number, unit = Fraction(match[1]), match[2]
-    if unit in (None, "m"):
-        return number / 1000 if unit else number
-    return number * Fraction(1024 if unit.endswith("i") else 1000) ** ("KMGTP".index(unit[0].upper()) + 1)
 
 
 def _is_same(wanted: object, live: object) -> bool:
@@ -28,7 +17,10 @@ def _is_same(wanted: object, live: object) -> bool:
         return not wanted
     if wanted == live or wanted is None or unknowns_in(wanted):
         return True
-    return _quantity(wanted) is not None and _quantity(wanted) == _quantity(live)
+    try:
+        return parse_quantity(str(wanted)) == parse_quantity(str(live))
+    except ValueError:
+        return False
 
 
 def _walk(wanted: Any, live: Any, path: str, ignore: Collection[str]) -> Iterator[str]:

@@ -18,10 +18,10 @@ from ._modelling import model_cluster, model_definitions
 from ._page import html_report
 from ._prices import PRICES_FILE, Price, Prices, prices_from_aws, prices_to_csv
 from ._replay import Outcome, Replay, replay
+from ._result import Result
 from ._snapshot import Snapshot, simulate_cluster
 from ._study import Study, study
 from ._utilization import DaemonSets, Utilization, analyze_utilization
-from ._views import Result
 from ._workload import MAPPING_FILE, WORKLOAD_FILE, Demand, Workload, read_label_mapping
 
 __all__ = [

@@ -9,6 +9,7 @@ from typing import Literal, Self
 
 from osdc_config import RELEASE_CLASS, Pool, Runner
 
+from .._display import Block, Column, Table
 from .._instances import InstanceType
 from .._nodes import node_of
 from .._resources import HOOK_OVERHEAD, job_request
@@ -16,7 +17,7 @@ from ._cost import hourly
 from ._model import FleetModel, PodType
 from ._modelling import node_type, pod_type
 from ._prices import Prices
-from ._views import Block, Column, Record, Result, Table
+from ._result import Record, Result
 
 _TYPES_SHOWN = 3
 _LEAST_SAVING, _LARGEST_CUT = 0.02, 0.25

@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from .._display import Block, Column, Table
+from ._result import Record, Result
 from ._study import Study
-from ._views import Block, Column, Record, Result, Table
 
 # A pull request's comment holds 65,536 characters.
 _MOST_RUNNERS_SHOWN = 100

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 
+from .._display import Block, Column, Table
 from ._model import FixedNodes, FleetModel, PodType, RunnerType
 from ._packer import pack
 from ._prices import HOURS_PER_MONTH, Prices
+from ._result import Record, Result
 from ._usage import known
-from ._views import Block, Column, Record, Result, Table
 
 
 @dataclass(frozen=True)

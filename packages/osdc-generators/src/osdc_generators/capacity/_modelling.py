@@ -1,7 +1,6 @@
 """From configuration to a FleetModel, by the node arithmetic of `check`."""
 
 import math
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from osdc_config import (
@@ -13,6 +12,7 @@ from osdc_config import (
     Pool,
     Runner,
     Workspace,
+    parse_duration,
     raise_for_errors,
 )
 
@@ -32,11 +32,6 @@ from .._runner_pod import runner_pod
 from ._model import FixedNodes, FleetModel, NodeType, PodType, RunnerType
 
 _AMPLE_DISK_GIB = 65_536
-
-
-def _seconds(duration: str) -> float:
-    parts = re.findall(r"(\d+)([smh])", duration)
-    return sum(int(count) * 60 ** "smh".index(unit) for count, unit in parts) if parts else math.inf
 
 
 def node_type(node: Node, name: str, consolidate_after: float = 0) -> NodeType:
@@ -95,7 +90,7 @@ def model_cluster(rendering: Rendering) -> FleetModel:
     blueprint, cluster = rendering.blueprint, rendering.blueprint.cluster
     # Karpenter breaks a tie of weights by name, the last first.
     nodes = sorted(rendering.nodes, key=lambda node: (node.pool.weight or 0, node.pool.name), reverse=True)
-    pools = [node_type(node, node.pool.name, _seconds(consolidate_after(cluster, node.pool))) for node in nodes]
+    pools = [node_type(node, node.pool.name, parse_duration(consolidate_after(cluster, node.pool))) for node in nodes]
     defined = blueprint.definitions.runners.items()
     runners = [_runner_type(blueprint, module, runner, pools) for module, listed in defined for runner in listed]
     agent = runner_pod(cluster, "", "")

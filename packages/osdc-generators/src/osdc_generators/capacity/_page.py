@@ -1,10 +1,10 @@
 """A study as one HTML file that loads nothing else."""
 
+from .._display import as_html
 from .._templates import render_template
 from ._charts import charts
 from ._comparison import Comparison
 from ._study import Study
-from ._views import as_html
 
 
 def _figure(amount: float | None, form: str) -> str:

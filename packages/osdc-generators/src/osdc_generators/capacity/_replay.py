@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import chain
 
+from .._display import Block, Column, Table
 from ._assumptions import Assumptions
 from ._engine import Account, Engine, Stay
 from ._jobs import DAY, HOUR, Jobs, Progress
 from ._model import FleetModel, NodeType, RunnerType
 from ._prices import HOURS_PER_MONTH, Prices
+from ._result import Record, Result, percent
 from ._timeline import Moment, timeline
 from ._usage import USE_COLUMNS, known, use_of
-from ._views import Block, Column, Record, Result, Table, percent
 
 _MOST_LABELS_SHOWN = 15
 

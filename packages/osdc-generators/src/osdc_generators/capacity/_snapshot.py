@@ -9,12 +9,13 @@ from itertools import accumulate
 
 from osdc_config import OsdcError
 
+from .._display import Block, Column, Table
 from .._resources import Resources
 from ._model import FleetModel, NodeType, RunnerType
 from ._packer import pack
 from ._prices import Prices
+from ._result import Record, Result
 from ._usage import USE_COLUMNS, known, use_of
-from ._views import Block, Column, Record, Result, Table
 from ._workload import Workload
 
 

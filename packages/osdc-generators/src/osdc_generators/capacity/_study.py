@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from .._display import Block
 from ._advice import Advice, advise
 from ._assumptions import Assumptions
 from ._cost import Cost, estimate_cost
@@ -11,7 +12,7 @@ from ._jobs import Jobs, Progress
 from ._model import FleetModel
 from ._prices import Prices
 from ._replay import Replay, replay
-from ._views import Block, Record, Result
+from ._result import Record, Result
 
 
 @dataclass(frozen=True, repr=False)

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
+from .._display import Column
 from ._model import NodeType
-from ._views import Column, Record, percent
+from ._result import Record, percent
 
 USE_COLUMNS = (
     Column("CPU %", "cpu_percent", ".1f"),

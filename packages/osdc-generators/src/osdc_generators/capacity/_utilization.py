@@ -5,10 +5,11 @@ from dataclasses import asdict, dataclass
 
 from osdc_config import OsdcError
 
+from .._display import Block, Column, Table
 from .._resources import Resources
 from ._mixes import Mixes, find_mixes
 from ._model import FleetModel, NodeType, RunnerType
-from ._views import Block, Column, Record, Result, Table, percent
+from ._result import Record, Result, percent
 
 # In the order that settles a tie.
 _LIMITS = {"cpu_m": "cpu", "memory_mib": "memory", "gpus": "gpu", "disk_mib": "disk", "pods": "pods"}

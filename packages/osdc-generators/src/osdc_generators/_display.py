@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any, NamedTuple
 
-JSON_VERSION = 1
-Record = dict[str, Any]
+from osdc_config import dump_yaml
 
 
 def _printable(text: str) -> str:
@@ -89,23 +88,12 @@ def as_html(blocks: Iterable[Block]) -> str:
     return "\n".join(parts)
 
 
-class Result(ABC):
-    """Prints as text, shows as tables in a notebook, and converts to plain data."""
-
-    @abstractmethod
-    def records(self) -> list[Record]:
-        """The main table as flat dictionaries, ready for `pandas.DataFrame` or `csv.DictWriter`."""
+class Displayed(ABC):
+    """Prints as text, and shows as tables in a notebook."""
 
     @abstractmethod
     def blocks(self) -> Iterator[Block]:
         """Tables and paragraphs, in reading order. Empty ones are not shown."""
-
-    @abstractmethod
-    def _fields(self) -> Record: ...
-
-    def to_dict(self) -> Record:
-        """Everything, as `--json` prints it."""
-        return {"version": JSON_VERSION, **self._fields()}
 
     def to_markdown(self) -> str:
         parts = (each.markdown() if isinstance(each, Table) else _markdown(each) for each in _shown(self.blocks()))
@@ -119,5 +107,17 @@ class Result(ABC):
         return "\n\n".join(parts)
 
 
-def percent(part: float, whole: float) -> float | None:
-    return 100 * part / whole if whole else None
+class Generated(Displayed):
+    """What a generator returns."""
+
+    @abstractmethod
+    def documents(self) -> list[Mapping[str, Any]]:
+        """What `to_yaml` writes, as plain data."""
+
+    def to_yaml(self) -> str:
+        return dump_yaml(*self.documents())
+
+
+def objects_table(title: str, objects: Iterable[Mapping[str, Any]]) -> Table:
+    columns = Column("Kind", "kind"), Column("Namespace", "namespace"), Column("Name", "name")
+    return Table(title, columns, [{"kind": item["kind"], "namespace": None} | item["metadata"] for item in objects])

@@ -1,0 +1,28 @@
+"""What every capacity tool returns."""
+
+from abc import abstractmethod
+from typing import Any
+
+from .._display import Displayed
+
+JSON_VERSION = 1
+Record = dict[str, Any]
+
+
+class Result(Displayed):
+    """Prints as text, shows as tables in a notebook, and converts to plain data."""
+
+    @abstractmethod
+    def records(self) -> list[Record]:
+        """The main table as flat dictionaries, ready for `pandas.DataFrame` or `csv.DictWriter`."""
+
+    @abstractmethod
+    def _fields(self) -> Record: ...
+
+    def to_dict(self) -> Record:
+        """Everything, as `--json` prints it."""
+        return {"version": JSON_VERSION, **self._fields()}
+
+
+def percent(part: float, whole: float) -> float | None:
+    return 100 * part / whole if whole else None
