@@ -46,6 +46,15 @@ explain *args:
 schema *args:
     @uv run osdc schema "$@"
 
+init *args:
+    @uv run osdc init "$@"
+
+new *args:
+    @uv run osdc new "$@"
+
+eject *args:
+    @uv run osdc eject "$@"
+
 render *args:
     @uv run osdc render "$@"
 

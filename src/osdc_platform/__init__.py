@@ -1,4 +1,4 @@
-"""Locates the platform's components: `base/` and `modules/`."""
+"""Locates the platform's components: `base/`, `modules/` and `scripts/`."""
 
 from pathlib import Path
 

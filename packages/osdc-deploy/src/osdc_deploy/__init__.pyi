@@ -36,6 +36,9 @@ from ._removal import plan_removal, remove_module
 from ._rendering import check, explain, render
 from ._results import Consequence, Plan, Report
 from ._runner_files import generate_arc_runners
+from ._scaffold.definitions import new_fleet, new_runner
+from ._scaffold.modules import eject, new_module
+from ._scaffold.repository import init
 from ._smoke import SmokeCheck, SmokeResult, smoke
 from ._state import bootstrap
 from ._state_locks import StateLock, force_unlock
@@ -107,6 +110,7 @@ __all__ = [
     "destroy_cluster",
     "doctor",
     "drain_runners",
+    "eject",
     "exclusive",
     "explain",
     "fetch_instance_facts",
@@ -114,10 +118,14 @@ __all__ = [
     "force_unlock",
     "generate_arc_runners",
     "heal_arc",
+    "init",
     "integration_test",
     "janitor_test",
     "lint",
     "load_test",
+    "new_fleet",
+    "new_module",
+    "new_runner",
     "operation",
     "plan",
     "plan_destruction",

@@ -51,28 +51,37 @@ def forget_module(target: "Target", module: str) -> None:
 
 
 class Audit:
-    """It never fails a run. Entries wait until the cluster and its namespace exist."""
+    """It never fails a run. Entries wait until the cluster and its namespace exist. While `is_muted`, it drops them."""
 
     def __init__(self, target: "Target") -> None:
+        self.is_muted = False
         self._target = target
         self._waiting: deque[_Entry] = deque()
         self._lock = threading.Lock()
-        self._open = 0
+        self._open: list[str] = []
         self._has_namespace = False
 
     @contextmanager
     def recording(self, scope: Scope, record: str) -> Iterator[None]:
         """A start entry now, and a finish entry however the block ends."""
-        started, outcome = time.monotonic(), {"status": "completed"}
-        self._add(scope, record, "start", {"status": "started"})
+        started, status, reason = time.monotonic(), "completed", ""
+        self._open.append(record)
+        self.start(scope, record)
         try:
             yield
         except BaseException as error:
-            reason = "interrupted" if isinstance(error, KeyboardInterrupt) else str(error)
-            outcome = {"status": "failed", "reason": self._target.secrets.hide(reason)[:_REASON_LENGTH]}
+            status, reason = "failed", "interrupted" if isinstance(error, KeyboardInterrupt) else str(error)
             raise
         finally:
-            self._add(scope, record, "finish", {"duration": str(int(time.monotonic() - started)), **outcome})
+            self._open.remove(record)
+            self.finish(scope, record, time.monotonic() - started, status, reason)
+
+    def start(self, scope: Scope, record: str) -> None:
+        self._add(scope, record, "start", {"status": "started"})
+
+    def finish(self, scope: Scope, record: str, seconds: float, status: str, reason: str = "") -> None:
+        reason = self._target.secrets.hide(reason)[:_REASON_LENGTH]
+        self._add(scope, record, "finish", {"duration": str(int(seconds)), "status": status, "reason": reason})
 
     @cached_property
     def _revision(self) -> tuple[str, str, bool]:
@@ -88,6 +97,8 @@ class Audit:
         return "unknown" if commit == "(initial)" else commit[:7], branch.strip("()"), len(lines) > len(headers)
 
     def _add(self, scope: Scope, record: str, event: Literal["start", "finish"], outcome: dict[str, str]) -> None:
+        if self.is_muted:
+            return
         target, now = self._target, timestamp(time.time())
         with self._lock:
             commit, branch, is_dirty = self._revision
@@ -103,7 +114,6 @@ class Audit:
                 "run": target.environ.get(INHERITED, ""),
             }
             self._waiting.append(_Entry(scope, record, event, now, {key: text for key, text in data.items() if text}))
-            self._open += 1 if event == "start" else -1
             try:
                 self._flush()
             except DeployError as error:

@@ -22,6 +22,7 @@ from ._schedule import run_graph
 from ._state_locks import require_unlocked
 from ._survey import Survey
 from ._target import Target
+from ._words import count
 
 
 def _evaluate(blueprint: Blueprint, run: Run) -> None:
@@ -74,8 +75,7 @@ def _walk(rendering: Rendering, runs: Sequence[Run], work: Callable[[Run], None]
             run.target.emit("failed", str(error).partition("\n")[0], name)
             error.add_note(f"in component {name}")
             raise
-        count = len(run.changes)
-        run.target.emit("finished", f"{count or 'no'} change{'' if count == 1 else 's'}", name)
+        run.target.emit("finished", count(len(run.changes), "change") if run.changes else "no changes", name)
 
     if names := [run.module.name for run in runs if run.module not in graph.disabled]:
         run_graph(names, graph.waits_for, reported, serial=serial, on_interrupt=runs[0].target.processes.cancel)
@@ -110,10 +110,14 @@ def plan(target: Target, *, only: Collection[str] | None = None, serial: bool = 
     return _plan(target, rendering, only, serial=serial)
 
 
-def _require_ready(planned: Plan, survey: Survey, *, allow_destroy: bool, allow_mass_delete: bool) -> None:
+def _flags(*, allow_destroy: bool, allow_mass_delete: bool) -> list[str]:
+    return [ALLOW_DESTROY] * allow_destroy + [ALLOW_MASS_DELETE] * allow_mass_delete
+
+
+def _require_ready(planned: Plan, survey: Survey, flags: Collection[str]) -> None:
     """Whatever can stop a deploy should do so before its first change."""
-    target, flags = survey.target, {ALLOW_DESTROY: allow_destroy, ALLOW_MASS_DELETE: allow_mass_delete}
-    planned.require_allowed([flag for flag, is_given in flags.items() if is_given])
+    target = survey.target
+    planned.require_allowed(flags)
     for slot in survey.changing_slots:
         require_unlocked(target, slot)
     changing = [step for run in survey.runs.values() for step in run.steps if step not in run.unchanged]
@@ -170,9 +174,10 @@ def apply(
         raise DeployError(f"the plan is for '{planned.cluster_id}', not '{target.cluster.id}'")
     if survey is None or survey.rendering is None or survey.target is not target:
         raise DeployError("the plan was not made by plan() on this Target")
-    _require_ready(planned, survey, allow_destroy=allow_destroy, allow_mass_delete=allow_mass_delete)
+    flags = _flags(allow_destroy=allow_destroy, allow_mass_delete=allow_mass_delete)
+    _require_ready(planned, survey, flags)
     saved = dict(survey.terraform)
-    runs = {name: Run(target, run.module, True, saved, allow_destroy) for name, run in survey.runs.items()}
+    runs = {name: Run(target, run.module, True, saved, flags) for name, run in survey.runs.items()}
 
     def report() -> Report:
         return Report(target.cluster.id, {name: run.changes for name, run in runs.items()}, time.monotonic() - started)
@@ -200,7 +205,7 @@ def deploy(
     with exclusive(target, "deploy"):
         planned = _plan(target, rendering, only, serial=serial)
         assert planned.survey
-        _require_ready(planned, planned.survey, **allowed)
+        _require_ready(planned, planned.survey, _flags(**allowed))
         if not confirm(planned):
             raise Cancelled("cancelled; nothing was changed")
         return apply(target, planned, serial=serial, **allowed)

@@ -2,23 +2,34 @@
 
 from collections.abc import Iterable, Mapping
 
-from osdc_generators import Deferred, Rendering, Script, unknowns_in
+from osdc_generators import Deferred, Rendering, Script, names, unknowns_in
 
 from ._errors import DeployError
 from ._executors.deletion import HOOK_PREFIX, deletable, delete_all, deletion_of, labelled_items
 from ._executors.run import Run
 from ._fleet import NODE_CLASS, POOL
-from ._inventory import Inventory, Item, delete_inventory, distinct, items_in, write_inventory
+from ._inventory import RELEASE, Inventory, Item, delete_inventory, distinct, items_in, write_inventory
 from ._review.nodes import taint_carriers
 from ._survey import Survey
 
+_RUNNER_PREFIXES = {"ConfigMap": (HOOK_PREFIX,), RELEASE: ("arc-",)}
 
-def _pruned_by_the_reference(run: Run) -> list[Item]:
-    """It keeps no inventory, and prunes pools and scale sets by label."""
-    if not run.module.family or any(isinstance(step, Script) for step in run.steps):
+
+def _is_of_a_family(item: Item) -> bool:
+    """A pool, a scale set, or what goes with either."""
+    is_runner = item.namespace == names.RUNNER_NAMESPACE and item.name.startswith(_RUNNER_PREFIXES.get(item.kind, ()))
+    return is_runner or (item.api_version, item.kind) in (POOL, NODE_CLASS)
+
+
+def _is_delegating(run: Run) -> bool:
+    return bool(run.module.family) and any(isinstance(step, Script) for step in run.steps)
+
+
+def _found_by_label(run: Run) -> list[Item]:
+    """Pools and scale sets that the reference implementation or a delegate deployed. Neither keeps an inventory."""
+    if not run.module.family or _is_delegating(run):
         return []
-    items = labelled_items(run, (("v1", "ConfigMap"), NODE_CLASS, POOL))
-    return [item for item in items if item.kind != "ConfigMap" or item.name.startswith(HOOK_PREFIX)]
+    return list(filter(_is_of_a_family, labelled_items(run, (("v1", "ConfigMap"), NODE_CLASS, POOL))))
 
 
 def _known(items: Iterable[Item]) -> list[Item]:
@@ -72,8 +83,15 @@ class Ledger:
         return "switched off" if self._is_disabled(run) else "no longer configured"
 
     def _held(self, run: Run) -> Iterable[Item]:
-        stored = self._stored.get(run.module.name)
-        return stored.items if stored else _pruned_by_the_reference(run)
+        stored = self._stored[run.module.name].items if run.module.name in self._stored else ()
+        if run.module.resolution == "delegated":
+            # The inventory is that of the deploy which runs the script.
+            theirs = {item.key for item in stored}
+            return [item for item in _found_by_label(run) if item.key not in theirs]
+        if _is_delegating(run) and run.module.definition_folders():
+            # A script that takes over definitions takes over their pruning.
+            return [item for item in stored if not _is_of_a_family(item)]
+        return stored or _found_by_label(run)
 
     def _wanted(self, *, planned: bool) -> set[tuple[str, ...]]:
         """By the components in this run, or by the cluster's others."""
@@ -107,6 +125,6 @@ class Ledger:
             requires=module.spec.requires,
             startup_taint=module.spec.startup_taint or "",
         )
-        if inventory != self._stored.get(module.name):
+        if inventory != self._stored.get(module.name) and module.resolution != "delegated":
             write_inventory(run.target, inventory)
             self._stored[module.name] = inventory

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from ._survey import Survey
 
 ALLOW_DESTROY, ALLOW_MASS_DELETE = "--allow-destroy", "--allow-mass-delete"
+ALLOWED = "OSDC_ALLOWED"
+"""Holds those of the two flags that a deploy was given, in the environment of its scripts."""
 
 
 @dataclass(frozen=True)

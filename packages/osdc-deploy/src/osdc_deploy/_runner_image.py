@@ -3,8 +3,8 @@
 import hashlib
 import json
 import threading
+import time
 from contextlib import suppress
-from datetime import UTC, datetime
 from functools import cached_property
 from importlib.metadata import version
 from typing import TYPE_CHECKING
@@ -13,6 +13,7 @@ from osdc_generators import Manifest, kube, names
 
 from ._adapters.aws import is_loopback
 from ._errors import DeployError, KubeError
+from ._time import timestamp
 
 if TYPE_CHECKING:
     from ._target import Target
@@ -104,8 +105,7 @@ class RunnerImageLock:
         target, tag = self._target, self._latest_tag()
         image = target.source_image(f"{target.cluster.arc.runner_image_repository}:{tag}")
         digest = target.processes.output([target.tools.path("crane"), "digest", image]).strip()
-        now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
-        return {"osdc_sha": self.key, "tag": tag, "digest": digest, "resolved_at": now}
+        return {"osdc_sha": self.key, "tag": tag, "digest": digest, "resolved_at": timestamp(time.time())}
 
     def _latest_tag(self) -> str:
         import httpx

@@ -2,22 +2,16 @@
 
 import os
 import sys
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 from xml.etree import ElementTree
 
-from osdc_config import dump_yaml, parse_documents
 from osdc_generators import render
 
-from ._errors import AwsError, DeployError
+from ._errors import DeployError
 from ._target import Target
-
-# EKS accepts a token for 15 minutes, and a failing run can take longer.
-_RENEW_SECONDS = 240
 
 
 @dataclass(frozen=True)
@@ -50,45 +44,19 @@ def _check(case: ElementTree.Element) -> SmokeCheck:
     return SmokeCheck(component, name, "passed")
 
 
-@contextmanager
-def _signed_in(target: Target) -> Iterator[Path]:
-    """A kubeconfig whose token is kept fresh in a file. A credential plugin would cost each kubectl call a second."""
-    cluster, token, draft = target.cluster, target.work / "smoke-token", target.work / "smoke-token.draft"
-    is_done = threading.Event()
-
-    def renew() -> None:
-        draft.write_text(target.aws.eks_token(cluster.cluster_name, cluster.region), encoding="utf-8")
-        draft.replace(token)
-
-    def keep_renewing() -> None:
-        while not is_done.wait(_RENEW_SECONDS):
-            try:
-                renew()
-            except AwsError as error:
-                target.emit("warning", f"cannot renew the cluster's token: {error}", "smoke")
-
-    (kubeconfig,) = parse_documents(target.kubeconfig.read_bytes(), target.kubeconfig)
-    kubeconfig["users"][0]["user"] = {"tokenFile": str(token)}
-    file = target.work / "smoke-kubeconfig"
-    file.write_text(dump_yaml(kubeconfig), encoding="utf-8")
-    renew()
-    renewer = threading.Thread(target=keep_renewing)
-    renewer.start()
-    try:
-        yield file
-    finally:
-        is_done.set()
-        renewer.join()
-
-
-def smoke(target: Target, *, junit: Path | None = None, pytest_args: Sequence[str] = ()) -> SmokeResult:
-    """Run `tests/smoke` of every component against the live cluster. A failed check is a result, not an error.
+def smoke(
+    target: Target, *, only: Collection[str] | None = None, junit: Path | None = None, pytest_args: Sequence[str] = ()
+) -> SmokeResult:
+    """Run `tests/smoke` of every component, or of those in `only`. A failed check is a result, not an error.
 
     `junit` is where to keep the JUnit report. Raises ConfigError, once and not in each worker, if nothing renders.
     """
     target.emit("phase", f"Smoke testing {target.cluster.id}")
-    found = (component.module.smoke_tests for component in render(target.workspace, target.cluster.id).components)
+    components = render(target.workspace, target.cluster.id).components
+    found = (each.module.smoke_tests for each in components if only is None or each.name in only)
     folders = [str(path) for path in dict.fromkeys(found) if path]
+    if not folders and only is not None:
+        return SmokeResult((), 0, "")
     if not folders:
         raise DeployError("no component has a tests/smoke folder")
     own_modules = (layer.root / "modules" for layer in target.workspace.layers)
@@ -106,15 +74,12 @@ def smoke(target: Target, *, junit: Path | None = None, pytest_args: Sequence[st
         *folders,
     ]
     environ = target.script_environ() | {
-        "OSDC_UPSTREAM": str(target.workspace.platform),
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTEST_ADDOPTS": "",
     }
     lines: list[str] = []
     target.emit("started", component="smoke")
-    with _signed_in(target) as kubeconfig:
-        environ["KUBECONFIG"] = str(kubeconfig)
-        code = target.processes.stream(command, lines.append, cwd=target.work, env=environ, accept=range(6))
+    code = target.processes.stream(command, lines.append, cwd=target.work, env=environ, accept=range(6))
     target.emit("failed" if code else "finished", "".join(lines[-1:]), "smoke")
     cases = ElementTree.parse(junit).iter("testcase") if junit.exists() else ()
     checks = sorted(map(_check, cases), key=lambda check: (check.component, check.name))

@@ -2,13 +2,12 @@
 
 import base64
 import os
-import shutil
 import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,10 +17,11 @@ from osdc_generators import TerraformRoot
 from ._adapters.aws import Aws
 from ._adapters.helm import Helm
 from ._adapters.kube import Kube
-from ._adapters.kubeconfig import eks_kubeconfig, merge_into
+from ._adapters.kubeconfig import eks_kubeconfig, eks_server, kubeconfig, merge_into, users_kubeconfig
 from ._adapters.process import Processes
 from ._adapters.registry import Registry
 from ._adapters.tofu import Tofu
+from ._adapters.token_file import TokenFile
 from ._adapters.toolchain import Toolchain
 from ._audit import Audit
 from ._charts import Charts
@@ -73,6 +73,8 @@ class Target:
         self._lock, self._event_lock = threading.RLock(), threading.Lock()
         self._described: Mapping[str, Any] | None = None
         self._kube: Kube | None = None
+        self._token: TokenFile | None = None
+        self._tofu_config: Path | None = None
         self._roots: dict[str, Tofu] = {}
         self._outputs: dict[str, Mapping[str, Any] | None] = {}
 
@@ -83,6 +85,8 @@ class Target:
         """Removes the work folder, whose saved plans hold secrets."""
         if self._kube:
             self._kube.close()
+        if self._token:
+            self._token.close()
         self._folder.cleanup()
 
     def emit(self, kind: EventKind, message: str = "", component: str = "") -> None:
@@ -125,20 +129,23 @@ class Target:
         """Raises DeployError if the cluster does not exist."""
         with self._lock:
             if self._kube is None:
-                described, cluster, ca_file = self._description(), self.cluster, self.work / "ca.crt"
+                described, ca_file = self._description(), self.work / "ca.crt"
                 ca_file.write_bytes(base64.b64decode(described["certificateAuthority"]["data"]))
-                self._kube = Kube(
-                    described["endpoint"], ca_file, lambda: self.aws.eks_token(cluster.cluster_name, cluster.region)
-                )
+                self._kube = Kube(described["endpoint"], ca_file, self._new_token)
             return self._kube
 
     @property
     def kubeconfig(self) -> Path:
-        """The run's private kubeconfig."""
+        """The run's private kubeconfig, which signs in until the `with` block ends."""
         with self._lock:
             file = self.work / "kubeconfig"
             if not file.exists():
-                file.write_text(dump_yaml(eks_kubeconfig(self.cluster, self._description(), None)), encoding="utf-8")
+                server, warn = eks_server(self._description()), partial(self.emit, "warning")
+                # As often as the lease, which is well within the 15 minutes that EKS accepts a token for.
+                seconds = min(120, self.switches.lease_seconds / 3)
+                self._token = self._token or TokenFile(self.work / "token", self._new_token, seconds, warn)
+                content = kubeconfig(self.cluster.cluster_name, server, {"tokenFile": str(self._token.path)})
+                file.write_text(dump_yaml(content), encoding="utf-8")
             return file
 
     @property
@@ -150,11 +157,10 @@ class Target:
         """As EKS reports it; None before the cluster exists."""
         return self._description().get("version") if self.exists() else None
 
-    def update_user_kubeconfig(self) -> Path:
-        """Add the cluster to the user's own kubeconfig as its current context, and return that file."""
-        first = next(filter(None, self.environ.get("KUBECONFIG", "").split(os.pathsep)), None)
-        file = Path(first) if first else Path(self.environ.get("HOME") or Path.home()) / ".kube" / "config"
-        merge_into(file, eks_kubeconfig(self.cluster, self._description(), self.environ.get("AWS_PROFILE")))
+    def update_user_kubeconfig(self, file: Path | None = None) -> Path:
+        """Add the cluster to `file`, by default the user's own kubeconfig, as its current context. Returns the file."""
+        file, profile = file or users_kubeconfig(self.environ), self.environ.get("AWS_PROFILE")
+        merge_into(file, eks_kubeconfig(self._description(), self.cluster.region, profile=profile))
         return file
 
     def outputs(self, slot: str) -> Mapping[str, Any] | None:
@@ -178,8 +184,7 @@ class Target:
     def tofu(self, root: TerraformRoot) -> Tofu:
         """The root, initialised on first use."""
         if root.slot not in self._roots:
-            with self._lock:
-                config = self._tofu_config
+            config = self.tofu_config
             layers = [layer.root for layer in self.workspace.layers if root.directory.is_relative_to(layer.root)]
             top = min(layers, key=lambda layer: len(layer.parts), default=root.directory)
             work = Path(tempfile.mkdtemp(prefix="terraform-", dir=self.work))
@@ -191,18 +196,11 @@ class Target:
     def script_environ(self) -> dict[str, str]:
         """What the classic contract adds to the environment of a script or a smoke test."""
         with self._lock:
-            upstream = self.work / "upstream"
-            for folder in ("base", "modules", "scripts"):
-                if (self.workspace.platform / folder).is_dir() and not (upstream / folder).exists():
-                    # Scripts write under $OSDC_UPSTREAM, as `tofu init` does, so they get a copy.
-                    ignore = shutil.ignore_patterns(".terraform", "__pycache__")
-                    shutil.copytree(self.workspace.platform / folder, upstream / folder, ignore=ignore)
-            upstream.mkdir(exist_ok=True)
             return {
                 "PATH": self.tools.on_path(self.work / "bin"),
                 "KUBECONFIG": str(self.kubeconfig),
                 "OSDC_ROOT": str(self.workspace.root),
-                "OSDC_UPSTREAM": str(upstream),
+                "OSDC_UPSTREAM": str(self.workspace.platform),
                 "CLUSTERS_YAML": str(self.workspace.file),
                 "STATE_REGION": self.cluster.state.region,
                 "AWS_REGION": self.environ.get("AWS_REGION") or self.cluster.state.region,
@@ -232,10 +230,17 @@ class Target:
         with self.processes.background(command, r"Forwarding from (127\.0\.0\.1:\d+)") as ready:
             yield f"http://{ready[1]}"
 
-    @cached_property
-    def _tofu_config(self) -> Path:
-        chosen = self.environ.get("TF_CLI_CONFIG_FILE")
-        return Path(chosen).absolute() if chosen else self.tools.tofu_config(self.work)
+    @property
+    def tofu_config(self) -> Path:
+        """The user's `$TF_CLI_CONFIG_FILE`, else one that takes the pinned provider from the cache."""
+        with self._lock:
+            if self._tofu_config is None:
+                chosen = self.environ.get("TF_CLI_CONFIG_FILE")
+                self._tofu_config = Path(chosen).absolute() if chosen else self.tools.tofu_config(self.work)
+            return self._tofu_config
+
+    def _new_token(self) -> str:
+        return self.aws.eks_token(self.cluster.cluster_name, self.cluster.region)
 
     def _description(self) -> Mapping[str, Any]:
         with self._lock:

@@ -3,11 +3,12 @@
 import json
 import os
 import sys
-from datetime import UTC, datetime, timedelta
+import time
 
 from ._adapters.aws import Aws
 from ._adapters.kubeconfig import EXEC_API_VERSION
 from ._errors import AwsError
+from ._time import timestamp
 
 
 def main(cluster_name: str, region: str) -> None:
@@ -16,7 +17,7 @@ def main(cluster_name: str, region: str) -> None:
     except AwsError as error:
         sys.exit(str(error))
     # Earlier than EKS's 15 minutes, so that a long wait renews it in time.
-    expiry = f"{datetime.now(UTC) + timedelta(minutes=10):%Y-%m-%dT%H:%M:%SZ}"
+    expiry = timestamp(time.time() + 600)
     status = {"token": token, "expirationTimestamp": expiry}
     print(json.dumps({"apiVersion": EXEC_API_VERSION, "kind": "ExecCredential", "status": status}))
 

@@ -4,6 +4,7 @@ import base64
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -24,6 +25,14 @@ def _translated(doing: str) -> Iterator[None]:
         raise AwsError(f"{doing}: {error}", error.response.get("Error", {}).get("Code", "")) from error
     except BotoCoreError as error:
         raise AwsError(f"{doing}: {error}") from error
+
+
+@cache
+def _service_models() -> Any:
+    """Shared by all sessions, since reading them takes longer than most calls."""
+    from botocore.loaders import create_loader
+
+    return create_loader()
 
 
 class Aws:
@@ -96,6 +105,7 @@ class Aws:
             "credentials_file": get("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials"),
         }
         session = Session(session_vars={name: (None, None, value, None) for name, value in settings.items()})
+        session.register_component("data_loader", _service_models())
         if get("AWS_ACCESS_KEY_ID") and get("AWS_SECRET_ACCESS_KEY"):
             session.set_credentials(get("AWS_ACCESS_KEY_ID"), get("AWS_SECRET_ACCESS_KEY"), get("AWS_SESSION_TOKEN"))
         return session

@@ -1,11 +1,12 @@
 """Kubeconfigs that sign in to EKS without the AWS CLI."""
 
+import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from osdc_config import Cluster, dump_yaml, parse_documents
+from osdc_config import dump_yaml, parse_documents
 
 EXEC_API_VERSION = "client.authentication.k8s.io/v1beta1"
 
@@ -22,16 +23,28 @@ def kubeconfig(name: str, server: Mapping[str, Any], user: Mapping[str, Any]) ->
     }
 
 
-def eks_kubeconfig(cluster: Cluster, described: Mapping[str, Any], profile: str | None) -> dict[str, Any]:
+def users_kubeconfig(environ: Mapping[str, str]) -> Path:
+    """The file that kubectl would write to."""
+    first = next(filter(None, environ.get("KUBECONFIG", "").split(os.pathsep)), None)
+    return Path(first) if first else Path(environ.get("HOME") or Path.home()) / ".kube" / "config"
+
+
+def eks_kubeconfig(
+    described: Mapping[str, Any], region: str, *, profile: str | None = None, alias: str | None = None
+) -> dict[str, Any]:
+    """One that outlasts the run, and so signs in by itself."""
     plugin = {
         "apiVersion": EXEC_API_VERSION,
         "command": sys.executable,
-        "args": ["-m", "osdc_deploy.eks_token", cluster.cluster_name, cluster.region],
+        "args": ["-m", "osdc_deploy.eks_token", described["name"], region],
         "env": [{"name": "AWS_PROFILE", "value": profile}] if profile else None,
         "interactiveMode": "Never",
     }
-    server = {"server": described["endpoint"], "certificate-authority-data": described["certificateAuthority"]["data"]}
-    return kubeconfig(cluster.cluster_name, server, {"exec": plugin})
+    return kubeconfig(alias or described["name"], eks_server(described), {"exec": plugin})
+
+
+def eks_server(described: Mapping[str, Any]) -> dict[str, str]:
+    return {"server": described["endpoint"], "certificate-authority-data": described["certificateAuthority"]["data"]}
 
 
 def merge_into(file: Path, addition: Mapping[str, Any]) -> None:

@@ -1,7 +1,9 @@
 """The pinned programs, installed from conda-forge on first use."""
 
 import os
+import shlex
 import shutil
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
@@ -26,6 +28,7 @@ PINS = {
     "trivy": ("trivy", "0.70.0"),
     "yamllint": ("yamllint", "1.38.0"),
 }
+FOR_SCRIPTS = ("kubectl", "helm", "tofu", "kustomize", "crane")
 AWS_PROVIDER = ("aws", "6.46.0")
 
 
@@ -56,12 +59,21 @@ class Toolchain:
         return self.install(*PINS[program]) / "bin" / program
 
     def on_path(self, folder: Path) -> str:
-        """A PATH that finds the programs that scripts use first, through links in `folder`."""
+        """A PATH that finds the programs that scripts use first, through `folder`. Its `osdc` is this one."""
+        from uv import find_uv_bin
+
         folder.mkdir(parents=True, exist_ok=True)
-        for program in ("kubectl", "helm", "tofu", "kustomize", "crane"):
-            if not (folder / program).is_symlink():
-                (folder / program).symlink_to(self.path(program))
-        return os.pathsep.join([str(folder), self._environ.get("PATH", os.defpath)])
+        if not (launcher := folder / "osdc").exists():
+            for program, file in (
+                {each: self.path(each) for each in FOR_SCRIPTS} | {"uv": Path(find_uv_bin())}
+            ).items():
+                (folder / program).symlink_to(file)
+            launcher.touch(mode=0o755)
+            launcher.write_text(
+                f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m osdc_deploy "$@"\n', encoding="utf-8"
+            )
+        # Last, so that `uv run` finds a Python where the user's PATH has none.
+        return os.pathsep.join([str(folder), self._environ.get("PATH", os.defpath), str(Path(sys.executable).parent)])
 
     def tofu_config(self, folder: Path, providers: Iterable[tuple[str, str]] = (), *, offline: bool = False) -> Path:
         """Write an OpenTofu configuration that takes the pinned providers from the cache.

@@ -1,7 +1,7 @@
 """The commands, put together from their modules."""
 
 from importlib import import_module
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
@@ -9,11 +9,13 @@ from typer.core import TyperGroup
 # Offline commands come first, so that finding one imports little else.
 _SECTIONS = {
     "Check and inspect the configuration": ("offline", "checking", "explaining"),
-    "Plan capacity and cost": ("capacity", "facts"),
+    "Plan capacity and cost": ("capacity",),
+    "Start and extend a repository": ("scaffolding",),
+    "Fetch outside facts": ("facts",),
     "Deploy": ("rehearsal", "deploy", "live"),
     "Operate": ("operations", "teardown"),
     "Test a live cluster": ("suites",),
-    "Develop and automate": ("gates", "pipelines"),
+    "Develop and automate": ("gates", "pipelines", "shims"),
 }
 
 
@@ -26,15 +28,32 @@ def _commands_of(module: str) -> tuple[typer.Typer, list[str]]:
 class _GroupedByTask(TyperGroup):
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         for title, modules in _SECTIONS.items():
-            names = [name for module in modules for name in _commands_of(module)[1]]
+            names = [name for module in modules for name in _commands_of(module)[1] if not self.commands[name].hidden]
             with formatter.section(title):
                 formatter.write_dl([(name, self.commands[name].get_short_help_str(100)) for name in names])
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(version("osdc-deploy"))
+        raise typer.Exit
+
+
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def application(command: str | None = None) -> typer.Typer:
     """With every command, or with only the module that has `command`."""
     whole = typer.Typer(
         cls=_GroupedByTask,
+        callback=_options,
         help="GitHub Actions runner fleets on AWS EKS, from one clusters.yaml.",
         no_args_is_help=True,
         pretty_exceptions_enable=False,

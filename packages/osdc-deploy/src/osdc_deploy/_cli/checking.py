@@ -14,7 +14,7 @@ import typer
 from osdc_config import ConfigError, Finding, Workspace, find_root, reference_page, write_schemas
 
 from .. import _rendering
-from .shared import AsJson, print_json
+from .shared import AsJson, OptionalId, print_json
 
 app = typer.Typer()
 
@@ -50,7 +50,7 @@ def _tally(findings: Sequence[Finding]) -> str:
 
 @app.command()
 def check(
-    cluster_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="By default, every cluster.")] = None,
+    cluster_id: OptionalId = None,
     as_json: AsJson = False,
     output: Annotated[Format, typer.Option("--format", help="`github` prints workflow annotations.")] = Format.TEXT,
 ) -> None:

@@ -1,4 +1,4 @@
-"""Commands that bring outside figures into the workspace for the capacity tools."""
+"""Commands that bring outside facts to this machine: charts, instance types, prices and measured memory."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,17 +6,49 @@ from typing import Annotated
 import typer
 
 from osdc_config import OsdcError, Workspace
-from osdc_generators import OVERRIDES_FILE
+from osdc_generators import OVERRIDES_FILE, TABLE_FILE
 
+from .._refresh import fetch_instance_facts, pull_charts
 from .._target import Target
-from .shared import ClusterId
+from .shared import ClusterId, OptionalId
 
 app = typer.Typer()
+charts = typer.Typer(help="Work with the chart cache.", no_args_is_help=True)
+app.add_typer(charts, name="charts")
+
+Regions = Annotated[list[str] | None, typer.Option(help="Repeatable. By default, the clusters' regions.")]
+
+
+def _regions(workspace: Workspace) -> list[str]:
+    return sorted({workspace.cluster(each).region for each in workspace.cluster_ids})
+
+
+@charts.command()
+def pull(cluster_id: OptionalId = None) -> None:
+    """Download the charts of one cluster, or of all, for deploys and rehearsals."""
+    workspace = Workspace.open()
+    for chart, file in pull_charts(workspace, [cluster_id] if cluster_id else workspace.cluster_ids).items():
+        print(f"{chart.name} {chart.version}: {file}")
+
+
+@app.command()
+def refresh_instances(
+    region: Regions = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help=f"By default, {TABLE_FILE} in the workspace.")
+    ] = None,
+) -> None:
+    """Fetch the current instance types from the EC2 API."""
+    workspace = Workspace.open()
+    facts = fetch_instance_facts(region or _regions(workspace))
+    file = out or workspace.root / TABLE_FILE
+    file.write_text(facts.to_csv(), encoding="utf-8")
+    print(f"Wrote {len(facts)} instance types to {file}")
 
 
 @app.command()
 def refresh_prices(
-    region: Annotated[list[str] | None, typer.Option(help="Repeatable. By default, the clusters' regions.")] = None,
+    region: Regions = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="By default, prices.csv in the workspace.")] = None,
 ) -> None:
     """Fetch today's on-demand prices from the AWS Pricing API."""
@@ -28,7 +60,7 @@ def refresh_prices(
     file = out or workspace.root / PRICES_FILE
     if not out and file.exists() and not file.read_bytes().startswith(prices_to_csv([]).encode()):
         raise OsdcError(f"{file} holds prices of your own. Pass --out to replace it, or to write elsewhere.")
-    prices = fetch_prices(region or sorted({workspace.cluster(each).region for each in workspace.cluster_ids}))
+    prices = fetch_prices(region or _regions(workspace))
     file.write_text(prices_to_csv(prices), encoding="utf-8", newline="\n")
     print(f"Wrote {len(prices)} prices to {file}")
 

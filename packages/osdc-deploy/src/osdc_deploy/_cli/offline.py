@@ -1,4 +1,4 @@
-"""Commands that need no cluster."""
+"""Commands that show what the files say."""
 
 import sys
 from pathlib import Path
@@ -6,19 +6,13 @@ from typing import Annotated, Any
 
 import typer
 
-from osdc_config import Cluster, ConfigError, Module, OsdcError, Workspace, dump_yaml, format_value, lookup, tfvars
-from osdc_generators import TABLE_FILE
+from osdc_config import Cluster, ConfigError, Module, OsdcError, Workspace, format_value, lookup, tfvars
 
 from .._export import write_rendering
-from .._refresh import fetch_instance_facts, pull_charts
 from .._rendering import render
-from .shared import AsJson, ClusterId, print_findings, print_json
+from .shared import AsJson, ClusterId, OptionalId, print_findings, print_json
 
 app = typer.Typer()
-charts = typer.Typer(help="Work with the chart cache.", no_args_is_help=True)
-app.add_typer(charts, name="charts")
-
-OptionalId = Annotated[str | None, typer.Argument(metavar="[ID]")]
 
 
 def _summary(cluster: Cluster) -> dict[str, Any]:
@@ -147,27 +141,4 @@ def render_cluster(
     if as_json:
         print_json(rendering.to_dict())
     elif not out:
-        sys.stdout.write(dump_yaml(*(component.to_dict() for component in rendering.components)))
-
-
-@charts.command()
-def pull(cluster_id: OptionalId = None) -> None:
-    """Download the charts of one cluster, or of all, for deploys and rehearsals."""
-    workspace = Workspace.open()
-    for chart, file in pull_charts(workspace, [cluster_id] if cluster_id else workspace.cluster_ids).items():
-        print(f"{chart.name} {chart.version}: {file}")
-
-
-@app.command()
-def refresh_instances(
-    region: Annotated[list[str] | None, typer.Option(help="Repeatable. By default, the clusters' regions.")] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help=f"By default, {TABLE_FILE} in the workspace.")
-    ] = None,
-) -> None:
-    """Fetch the current instance types from the EC2 API."""
-    workspace = Workspace.open()
-    facts = fetch_instance_facts(region or sorted({workspace.cluster(each).region for each in workspace.cluster_ids}))
-    file = out or workspace.root / TABLE_FILE
-    file.write_text(facts.to_csv(), encoding="utf-8")
-    print(f"Wrote {len(facts)} instance types to {file}")
+        sys.stdout.write(rendering.to_yaml())

@@ -1,6 +1,5 @@
 """`osdc rehearse`."""
 
-import os
 import sys
 import time
 from pathlib import Path
@@ -89,8 +88,6 @@ def rehearse(
             print_json(report.to_dict())
         code = 0
         if command:
-            # The folder of this interpreter also holds `osdc`.
-            search_path = os.pathsep.join([stack.environ["PATH"], str(Path(sys.executable).parent)])
             stdout = sys.stderr.fileno() if as_json else None
-            code = Processes(stack.environ).attached(command, cwd=Path.cwd(), env={"PATH": search_path}, stdout=stdout)
+            code = Processes(stack.environ).attached(command, cwd=Path.cwd(), env={}, stdout=stdout)
     raise typer.Exit(code or int(not report.passed))

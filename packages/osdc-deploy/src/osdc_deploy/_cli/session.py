@@ -29,11 +29,19 @@ def show_plan(plan: Plan, *, as_json: bool) -> None:
 
 
 @contextmanager
-def open_target(cluster_id: str, *, as_json: bool = False, environ: Mapping[str, str] = os.environ) -> Iterator[Target]:
+def open_target(
+    cluster_id: str,
+    *,
+    as_json: bool = False,
+    environ: Mapping[str, str] = os.environ,
+    workspace: Workspace | None = None,
+) -> Iterator[Target]:
     stdout = sys.stderr.fileno() if as_json else None
     with (
         progress_view() as view,
-        Target(Workspace.open(), cluster_id, environ=environ, on_event=view, script_stdout=stdout) as target,
+        Target(
+            workspace or Workspace.open(), cluster_id, environ=environ, on_event=view, script_stdout=stdout
+        ) as target,
     ):
         try:
             yield target

@@ -10,6 +10,7 @@ from pydantic_core import to_json
 from osdc_config import Finding
 
 ClusterId = Annotated[str, typer.Argument(metavar="ID", help="A key under `clusters:`.")]
+OptionalId = Annotated[str | None, typer.Argument(metavar="[ID]", help="By default, every cluster.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document; all else goes to stderr.")]
 Serial = Annotated[bool, typer.Option("--serial", help="Work on one component at a time.")]
 

@@ -1,9 +1,13 @@
 """Scripts and custom actions."""
 
+import tempfile
+from pathlib import Path
+
 from osdc_generators import Action, Change, Script, blaming
 
 from .._errors import ToolError
-from .._results import Consequence
+from .._files import copy_files
+from .._results import ALLOWED, Consequence
 from .run import Run
 
 
@@ -13,9 +17,24 @@ def diff_script(run: Run, script: Script) -> None:
     run.consequences.append(Consequence("unproved", message))
 
 
+def _private_environ(run: Run) -> dict[str, str]:
+    """Scripts run side by side, write under $OSDC_UPSTREAM as `tofu init` does, and may switch their kube context."""
+    target, home = run.target, Path(tempfile.mkdtemp(prefix="script-", dir=run.target.work))
+    (home / "upstream").mkdir()
+    for folder in ("base", "modules", "scripts"):
+        copy_files(target.workspace.platform / folder, home / "upstream" / folder)
+    return target.script_environ() | {
+        "OSDC_UPSTREAM": str(home / "upstream"),
+        # With the credential plugin: the run's token file would silently win over a script's own `--token`.
+        "KUBECONFIG": str(target.update_user_kubeconfig(home / "kubeconfig")),
+        "TF_CLI_CONFIG_FILE": str(target.tofu_config),
+        ALLOWED: " ".join(run.allowed),
+    }
+
+
 def run_script(run: Run, script: Script) -> None:
     target, cluster = run.target, run.target.cluster
-    environ = target.script_environ()
+    environ = _private_environ(run)
     command = [str(script.path), cluster.id, cluster.cluster_name, cluster.region]
     target.emit("script", f"running {script.path.name}", run.module.name)
     if code := target.processes.attached(command, cwd=target.workspace.root, env=environ, stdout=target.script_stdout):

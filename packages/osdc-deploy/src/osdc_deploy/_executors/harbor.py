@@ -14,7 +14,7 @@ from osdc_generators import Change, HarborProjects, Mirror, names
 from .._adapters.harbor import Harbor, Record
 from .._adapters.registry import Registry
 from .._errors import DeployError, RegistryError, ToolError
-from .._results import Consequence, loss_of_data
+from .._results import ALLOW_DESTROY, Consequence, loss_of_data
 from .run import Run
 
 _ENDPOINT, _PROJECT = "HarborEndpoint", "HarborProject"
@@ -163,7 +163,7 @@ def _health_problem(harbor: Harbor) -> str | None:
 def apply(run: Run, step: HarborProjects) -> None:
     def perform(work: list[_Work]) -> None:
         for change, do in work:
-            if _loses_images(change) and not run.allow_destroy:
+            if _loses_images(change) and ALLOW_DESTROY not in run.allowed:
                 raise DeployError(f"{change} would lose its images. If this is intended, pass --allow-destroy")
             do()
             run.record(change)

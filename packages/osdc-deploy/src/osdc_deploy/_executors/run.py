@@ -1,7 +1,7 @@
 """What an executor works with."""
 
 from base64 import b64decode
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
@@ -26,7 +26,7 @@ class Run:
     is_applying: bool
     # By slot, shared between components. None marks a root that cannot be planned until another is applied.
     terraform: dict[str, TofuPlan | None] = field(default_factory=dict)
-    allow_destroy: bool = False
+    allowed: Collection[str] = ()
     # Since the component was last evaluated: whether it read an absent object, and whether it got any value that the
     # apply has to settle.
     read_absent: bool = False

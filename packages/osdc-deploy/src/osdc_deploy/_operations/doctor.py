@@ -141,8 +141,7 @@ def _wanted_secrets(rendering: Rendering) -> Iterator[tuple[OperatorSecret, bool
             if mirror.secret:
                 purpose = f"lifts the anonymous rate limit of {mirror.registry}"
                 yield OperatorSecret(mirror.secret, names.HARBOR_NAMESPACE, (("username", "token"),), purpose), False
-    for release in releases_in(steps):
-        yield from ((gate, False) for gate in vars(release).values() if isinstance(gate, OperatorSecret))
+    yield from ((release.only_with, False) for release in releases_in(steps) if release.only_with)
     yield from ((step, True) for step in steps if isinstance(step, OperatorSecret))
 
 

@@ -1,10 +1,10 @@
 """`test-compactor`: the deployed compactor and Karpenter, on three nodes of one pool."""
 
-import re
+import math
 import time
 from collections.abc import Callable
 
-from osdc_config import RUNNER_CLASS_LABEL
+from osdc_config import RUNNER_CLASS_LABEL, parse_duration
 from osdc_generators import InstanceFacts, Manifest, names
 
 from .._errors import DeployError
@@ -49,11 +49,6 @@ def _choose_pool(target: Target, name: str | None) -> tuple[Manifest, int]:
     if not sized:
         raise DeployError(f"the compactor manages no NodePool {f'named {name}' if name else 'that suits the test'}")
     return min(sized, key=lambda each: each[1])
-
-
-def _consolidation_seconds(pool: Manifest) -> int:
-    after = pool["spec"].get("disruption", {}).get("consolidateAfter", "")
-    return sum(int(count) * {"s": 1, "m": 60, "h": 3600}[unit] for count, unit in re.findall(r"(\d+)([smh])", after))
 
 
 class _Scenarios:
@@ -163,7 +158,9 @@ class _Scenarios:
     def _deletion(self) -> None:
         closed = self._tainted()
         self._pods.delete([anchor for node, anchor in self._anchors.items() if node in closed])
-        seconds = _consolidation_seconds(self._pool) + self._pace.deletion
+        after = parse_duration(self._pool["spec"].get("disruption", {}).get("consolidateAfter", "0s"))
+        # A pool that never consolidates fails the scenario, and must not hang it.
+        seconds = self._pace.deletion + (after if math.isfinite(after) else 0)
         self._pods.wait(seconds, lambda: "the emptied nodes remain" if closed & self._nodes().keys() else None)
 
     def _configure(self, **settings: float) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from osdc_config import RELEASE_CLASS, Cluster
-from osdc_generators import ARCHITECTURES, MIRRORS, names
+from osdc_generators import ARCHITECTURES, MIRRORS, names, pypi_slugs
 
 from .jobs import Job, OfferedRunner, hardware_steps, script
 
@@ -69,8 +69,7 @@ class IntegrationJobs:
             return
         settings = self._cluster.pypi_cache
         yield Job("pypi-default", runner, [script("install", PACKAGE="numpy"), script("cached-wheel")])
-        cuda = ["cu" + "".join(version.split(".")[:2]) for version in settings.cuda_versions or ()]
-        for slug in dict.fromkeys(["cpu", *cuda]):
+        for slug in pypi_slugs(self._cluster):
             cache = f"pypi-cache-{slug}.{settings.namespace}.svc.cluster.local:{settings.server_port}"
             yield Job(f"pypi-{slug}", runner, [script("install", PACKAGE="torch", CACHE=cache, SLUG=slug)])
 

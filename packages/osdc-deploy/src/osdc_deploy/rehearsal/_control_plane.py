@@ -163,6 +163,7 @@ class ControlPlane:
             egress_selector_config_file=self._write("egress.yaml", dump_yaml(egress)),
             audit_policy_file=self._write("audit.yaml", dump_yaml(policy)),
             audit_log_path=self.audit_log,
+            enable_priority_and_fairness="false",
             disable_admission_plugins="MutatingAdmissionWebhook,ValidatingAdmissionWebhook",
         )
 

@@ -7,23 +7,23 @@ import time
 import traceback
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
 from typing import Any
 from uuid import uuid4
 
 from moto.core.models import DEFAULT_ACCOUNT_ID
 from moto.ec2.models import ec2_backends
 
-from osdc_generators import InstanceFacts, InstanceType, Manifest, kube, names
+from osdc_generators import InstanceFacts, InstanceType, Manifest, Placement, kube, names
 
 from .._adapters.kube import Kube
 from .._errors import KubeError
+from .._fleet import POOL, POOL_LABEL
+from .._time import timestamp
 from ._eks import Eks
 
 # The share of advertised memory that Karpenter is configured to expect on a node.
 _MEMORY_SHARE = 0.94
 _EFFECTS = {"NO_SCHEDULE": "NoSchedule", "NO_EXECUTE": "NoExecute", "PREFER_NO_SCHEDULE": "PreferNoSchedule"}
-_POOL_LABEL = "karpenter.sh/nodepool"
 # On a node, the value `none` leaves its pods unstarted.
 _KUBELET_ANNOTATION = "osdc.io/rehearsal-kubelet"
 
@@ -31,18 +31,11 @@ _KUBELET_ANNOTATION = "osdc.io/rehearsal-kubelet"
 def _pool_labels(pool: Manifest) -> Any:
     template = pool["spec"]["template"]
     required = {each["key"]: each["values"][0] for each in template["spec"]["requirements"] if each["operator"] == "In"}
-    return required | template.get("metadata", {}).get("labels", {}) | {_POOL_LABEL: pool["metadata"]["name"]}
+    return required | template.get("metadata", {}).get("labels", {}) | {POOL_LABEL: pool["metadata"]["name"]}
 
 
 def _accepts(pool: Manifest, pod: Manifest) -> bool:
-    tolerations = pod["spec"].get("tolerations", ())
-    return pod["spec"].get("nodeSelector", {}).items() <= _pool_labels(pool).items() and all(
-        any(
-            each.get("key") in (None, taint["key"]) and each.get("value") in (None, taint.get("value"))
-            for each in tolerations
-        )
-        for taint in pool["spec"]["template"]["spec"].get("taints", ())
-    )
+    return Placement(pod["spec"]).allows(_pool_labels(pool), pool["spec"]["template"]["spec"].get("taints", ()))
 
 
 def _is_unschedulable(pod: Manifest) -> bool:
@@ -57,6 +50,7 @@ class Nodes:
     def __init__(self, api: Kube, eks: Eks, instances: InstanceFacts) -> None:
         self._kube, self._eks, self._instances = api, eks, instances
         self._handled: set[str] = set()
+        self._revision = ""
 
     def run(self) -> None:
         while True:
@@ -71,6 +65,13 @@ class Nodes:
 
     def _step(self) -> None:
         self._launch_node_groups()
+        # Any list carries the revision of the whole store, so an idle cluster costs one small request.
+        revision = self._kube.request("GET", "/api/v1/namespaces", "namespaces", query={"limit": "1"})
+        if revision["metadata"]["resourceVersion"] != self._revision:
+            self._reconcile()
+            self._revision = revision["metadata"]["resourceVersion"]
+
+    def _reconcile(self) -> None:
         self._provide_volumes()
         pods = self._kube.find("v1", "Pod")
         self._launch_for_pools([pod for pod in pods if _owner_kind(pod) != "DaemonSet"])
@@ -111,15 +112,15 @@ class Nodes:
 
     def _launch_for_pools(self, pods: Sequence[Manifest]) -> None:
         """A node for each fleet, so that its DaemonSets are exercised, and one for each pod that finds no room."""
-        pools = sorted(self._kube.find("karpenter.sh/v1", "NodePool"), key=lambda pool: -pool["spec"].get("weight", 0))
+        pools = sorted(self._kube.find(*POOL), key=lambda pool: -pool["spec"].get("weight", 0))
         wanted = {}
         for pool in reversed(pools):
             if fleet := _pool_labels(pool).get(names.FLEET_LABEL):
                 wanted[f"fleet-{fleet}"] = pool
         waiting, busy = list(filter(_is_unschedulable, pods)), {pod["spec"].get("nodeName") for pod in pods}
-        nodes = [node["metadata"] for node in self._kube.find("v1", "Node", selector=_POOL_LABEL)] if waiting else []
+        nodes = [node["metadata"] for node in self._kube.find("v1", "Node", selector=POOL_LABEL)] if waiting else []
         # Counted, not paired with pods: the scheduler may give one pod's node to another.
-        empty = Counter(node["labels"][_POOL_LABEL] for node in nodes if node["name"] not in busy)
+        empty = Counter(node["labels"][POOL_LABEL] for node in nodes if node["name"] not in busy)
         for pod in waiting:
             for pool in [pool for pool in pools if _accepts(pool, pod)][:1]:
                 empty[pool["metadata"]["name"]] -= 1
@@ -157,7 +158,7 @@ class Nodes:
         self._kube.merge(node)
 
     def _start(self, pod: Manifest) -> None:
-        metadata, spec, now = pod["metadata"], pod["spec"], f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+        metadata, spec, now = pod["metadata"], pod["spec"], timestamp(time.time())
         # A pod that is given a startup taint as an argument is taken to remove it.
         arguments = {
             word for each in (*spec.get("initContainers", ()), *spec["containers"]) for word in each.get("args", ())

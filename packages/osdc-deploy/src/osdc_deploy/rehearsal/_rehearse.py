@@ -1,10 +1,11 @@
 """A whole deploy on the local stack, and an honest account of it."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from osdc_config import Workspace
 from osdc_generators import Chart
 
 from .._engine import apply, plan
@@ -69,15 +70,23 @@ def _account(stack: Stack, second_plan: Plan) -> tuple[list[str], list[str], lis
     return real, stood_in, unproved + [each.message for each in second_plan.consequences]
 
 
-def rehearse(stack: Stack, *, serial: bool = False) -> RehearsalReport:
-    """Bootstrap, deploy, plan again and smoke test on a running stack. A failed deploy raises DeployError."""
-    started = time.monotonic()
-    stack.prepare(render(stack.workspace, stack.cluster.id, environ=stack.environ))
-    with stack.target() as target:
+def rehearse(
+    stack: Stack, *, workspace: Workspace | None = None, only: Collection[str] | None = None, serial: bool = False
+) -> RehearsalReport:
+    """Bootstrap, deploy, plan again and smoke test on a running stack. A failed deploy raises DeployError.
+
+    `workspace` takes the place of the stack's own. With `only`, just those components are planned again and smoke
+    tested, and nothing is deployed that they do not wait for.
+    """
+    started, workspace = time.monotonic(), workspace or stack.workspace
+    rendering = render(workspace, stack.cluster.id, environ=stack.environ)
+    stack.prepare(rendering)
+    needed = None if only is None else rendering.blueprint.graph.with_predecessors(only)
+    with stack.target(workspace) as target:
         bootstrap(target)
-        deployed = apply(target, plan(target, serial=serial), serial=serial)
-        second_plan = plan(target, serial=serial)
-        checked = smoke(target)
+        deployed = apply(target, plan(target, only=needed, serial=serial), serial=serial)
+        second_plan = plan(target, only=only, serial=serial)
+        checked = smoke(target, only=only)
         # Within the stack's environment, the user's kubeconfig is a file of the stack's.
         target.update_user_kubeconfig()
     return RehearsalReport(deployed, second_plan, checked, *_account(stack, second_plan), time.monotonic() - started)

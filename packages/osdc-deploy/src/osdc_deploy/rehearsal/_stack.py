@@ -7,7 +7,7 @@ import sys
 import tempfile
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Self
 
@@ -23,7 +23,7 @@ from .._events import Event, Subscriber
 from .._target import Target
 from ._protocol import PROGRAMS, Order, Ready
 from ._stand_in_charts import load_crds
-from ._world import World
+from ._world import World, delegates_of
 
 # Whatever could point a tool at a real account, cluster or proxy.
 _DROPPED = ("AWS_", "TF_", "HELM_", "KUBE", "ETCD_", "DOCKER_", "MOTO_", "GITHUB_TOKEN", "GH_TOKEN", "OSDC_RESOLVER_")
@@ -97,6 +97,7 @@ class Stack:
 
     def prepare(self, rendering: Rendering) -> None:
         """Supply what the world would: charts, source images, downloads, and objects that a deploy finds in place."""
+        rendering = replace(rendering, components=[*rendering.components, *delegates_of(rendering)])
         self.world.provide_images(rendering, self.environ)
         self._create(self.world.provide_charts(rendering, self._folder / "charts"))
         self._create(item for component in rendering.components for item in self.world.objects(component))

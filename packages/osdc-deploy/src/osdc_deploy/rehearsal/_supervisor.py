@@ -4,6 +4,7 @@ That happens however the parent ends, so not even SIGKILL leaves anything runnin
 """
 
 import base64
+import gc
 import json
 import shutil
 import signal
@@ -72,6 +73,8 @@ def _start(order: Order, cleanup: ExitStack) -> Ready:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    # By default, each list of pods that is read sets off collections that walk all of moto.
+    gc.set_threshold(50_000)
     order = Order(**json.loads(sys.stdin.readline()))
     with ExitStack() as cleanup, suppress(BrokenPipeError):
         cleanup.callback(shutil.rmtree, order.folder, ignore_errors=True)

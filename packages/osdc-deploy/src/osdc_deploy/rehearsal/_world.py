@@ -2,10 +2,24 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from osdc_config import parse_documents
-from osdc_generators import ARCHITECTURES, Chart, Component, EcrMirror, Image, Manifest, OperatorSecret, Rendering, kube
+from osdc_generators import (
+    ARCHITECTURES,
+    Chart,
+    Component,
+    Context,
+    EcrMirror,
+    Image,
+    Manifest,
+    Offline,
+    OperatorSecret,
+    Rendering,
+    Script,
+    kube,
+)
 
 from .._adapters.process import Processes
 from .._adapters.toolchain import Toolchain
@@ -18,6 +32,17 @@ _ABSENT = {
     "containers": "no container runs in a rehearsal",
     "github": "a rehearsal does not reach GitHub",
 }
+
+
+def delegates_of(rendering: Rendering) -> Iterator[Component]:
+    """What the scripts of nodepool and runner modules would deploy by handing their definitions to the platform."""
+    blueprint = rendering.blueprint
+    for component in rendering.components:
+        family = blueprint.workspace.catalog.family_folder(component.module)
+        steps = getattr(family and blueprint.code(family.path), "steps", None)
+        if family and steps and any(isinstance(step, Script) for step in component.steps):
+            context = Context(blueprint, component.module, Offline())
+            yield Component(replace(component.module, folders=(family,)), list(steps(context)))
 
 
 class World:

@@ -1,0 +1,34 @@
+"""An EKS token in a file, for Helm and kubectl. A credential plugin would cost each of their calls a second."""
+
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from .._errors import AwsError
+
+
+class TokenFile:
+    """Renewed every `seconds` until it is closed. Raises AwsError if there is no first token."""
+
+    def __init__(self, path: Path, new_token: Callable[[], str], seconds: float, warn: Callable[[str], None]) -> None:
+        self.path, self._new_token, self._seconds, self._warn = path, new_token, seconds, warn
+        self._is_closed = threading.Event()
+        self._renew()
+        self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
+        self._renewer.start()
+
+    def close(self) -> None:
+        self._is_closed.set()
+        self._renewer.join()
+
+    def _renew(self) -> None:
+        draft = self.path.with_suffix(".draft")
+        draft.write_text(self._new_token(), encoding="utf-8")
+        draft.replace(self.path)
+
+    def _keep_renewing(self) -> None:
+        while not self._is_closed.wait(self._seconds):
+            try:
+                self._renew()
+            except AwsError as error:
+                self._warn(f"cannot renew the cluster's token: {error}")

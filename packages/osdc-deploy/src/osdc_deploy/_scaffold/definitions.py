@@ -1,0 +1,122 @@
+"""A new runner or fleet, beside those that a module has or inherits."""
+
+from collections.abc import Mapping, Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from osdc_config import (
+    NODEPOOLS,
+    RUNNERS,
+    Fleet,
+    Model,
+    OsdcError,
+    Runner,
+    Workspace,
+    is_dns_label,
+    load_definitions,
+    load_fleets,
+    load_runners,
+)
+from osdc_generators import InstanceFacts
+
+from .writing import with_schema, write_absent
+
+_DEFAULT_TYPE = "m7i.8xlarge"
+
+
+def _require_valid(model: type[Model], definition: Mapping[str, Any]) -> None:
+    try:
+        model.model_validate(definition)
+    except ValidationError as failure:
+        problems = (f"{each['loc'][-1]} is {each['input']!r}: {each['msg']}" for each in failure.errors())
+        raise OsdcError("; ".join(problems).replace("Value error, ", "")) from None
+
+
+def _folders(workspace: Workspace, family: str, module: str) -> list[Path]:
+    """Where the module's definitions are now; nowhere, for a new variant."""
+    if module not in workspace.catalog.names() and module.startswith(f"{family}-") and is_dns_label(module):
+        return []
+    found = workspace.catalog.get(module)
+    if found.family != family:
+        raise OsdcError(f"'{module}' is no module of the family {family}")
+    return [folder.path / "defs" for folder in found.definition_folders()]
+
+
+def _write(
+    workspace: Workspace, module: str, present: Sequence[Path], kind: str, definition: Mapping[str, Any]
+) -> list[Path]:
+    folder = workspace.root / "modules" / module
+    # A file hides an inherited one of its name.
+    names = (f"{definition['name']}{f'-{number}' * (number > 1)}.yaml" for number in count(1))
+    name = next(name for name in names if not any((each / name).exists() for each in present))
+    files = {f"defs/{name}": with_schema(kind, {kind: definition})}
+    if present and folder / "defs" not in present:
+        # Without this key, the first definition would take the place of all that are inherited.
+        if not (folder / "module.yaml").exists():
+            files["module.yaml"] = with_schema("module", {"defs": "add"})
+        elif "defs" not in workspace.catalog.get(module).spec.model_fields_set:
+            raise OsdcError(f"first write 'defs: add' in {folder / 'module.yaml'}, or 'defs: replace' to inherit none")
+    return write_absent(folder, files)
+
+
+def _first_type_of(workspace: Workspace, fleet: str) -> str:
+    modules = (name for name in workspace.catalog.names() if name.startswith(NODEPOOLS))
+    for folders in filter(None, (_folders(workspace, NODEPOOLS, module) for module in modules)):
+        for pool in (pool for each in load_definitions(folders, load_fleets)[0] for pool in each.pools()):
+            if pool.fleet == fleet:
+                return pool.instance_type
+    raise OsdcError(f"there is no fleet '{fleet}'. Run: osdc new fleet {fleet}")
+
+
+def new_runner(
+    workspace: Workspace,
+    name: str,
+    *,
+    fleet: str | None = None,
+    instance_type: str | None = None,
+    vcpu: int = 4,
+    memory: str = "14Gi",
+    gpu: int = 0,
+    module: str = RUNNERS,
+) -> list[Path]:
+    """Write a runner's definition. Without `instance_type`, it is the first of `fleet`. Raises OsdcError."""
+    instance_type = instance_type or (_first_type_of(workspace, fleet) if fleet else _DEFAULT_TYPE)
+    runner = {
+        "name": name,
+        "instance_type": instance_type,
+        "node_fleet": fleet,
+        "vcpu": vcpu,
+        "memory": memory,
+        "gpu": gpu or None,
+    }
+    runner = {key: value for key, value in runner.items() if value is not None}
+    _require_valid(Runner, runner)
+    present = _folders(workspace, RUNNERS, module)
+    for other in load_definitions(present, load_runners)[0] if present else ():
+        if other.name == name:
+            raise OsdcError(f"the runner '{name}' is defined at {other.position('name')}")
+    return _write(workspace, module, present, "runner", runner)
+
+
+def new_fleet(
+    workspace: Workspace, name: str, *, instance_types: Sequence[str] = (), module: str = NODEPOOLS
+) -> list[Path]:
+    """Write a fleet's definition, with the best type first. Without any, a family's 8xlarge. Raises OsdcError."""
+    facts = InstanceFacts.load(workspace.root)
+    types = instance_types or [f"{name}.8xlarge" if f"{name}.8xlarge" in facts else _DEFAULT_TYPE]
+    instances = [facts.require(each) for each in dict.fromkeys(types)]
+    # Room for a job of 4 vCPUs and 100 GiB on every four, after the tenth that the kubelet keeps free.
+    entries = [
+        {"type": each.name, "weight": max(1, 100 - 10 * rank), "node_disk_size": 100 + 28 * each.vcpu}
+        for rank, each in enumerate(instances)
+    ]
+    fleet = {"name": name, "arch": instances[0].arch, "gpu": bool(instances[0].gpus), "instances": entries}
+    _require_valid(Fleet, fleet)
+    present = _folders(workspace, NODEPOOLS, module)
+    for other in load_definitions(present, load_fleets)[0] if present else ():
+        if other.name == name:
+            raise OsdcError(f"the fleet '{name}' is defined at {other.position('name')}")
+    return _write(workspace, module, present, "fleet", fleet)

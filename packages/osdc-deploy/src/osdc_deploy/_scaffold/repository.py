@@ -1,0 +1,44 @@
+"""A new consumer repository."""
+
+import json
+from importlib.metadata import PackageNotFoundError, distribution
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from osdc_config import OsdcError, write_schemas
+
+from .writing import from_template, write_absent
+
+
+def _origin() -> dict[str, str]:
+    """A requirement for this very OSDC. By its name alone, an index would offer somebody else's package."""
+    try:
+        installed = distribution("osdc")
+    except PackageNotFoundError:
+        raise OsdcError("the platform's components are not installed; they come with the distribution osdc") from None
+    source = json.loads(installed.read_text("direct_url.json") or "{}")
+    if not source:
+        return {"requirement": f"osdc=={installed.version}"}
+    if repository := source.get("vcs_info"):
+        return {"requirement": f"osdc @ {repository['vcs']}+{source['url']}@{repository['commit_id']}"}
+    origin, url = {"requirement": f"osdc @ {source['url']}"}, urlsplit(source["url"])
+    if url.scheme == "file" and url.path.endswith(".whl"):
+        # The wheels that it depends on were built beside it.
+        origin["wheels"] = str(Path(url2pathname(url.path)).parent)
+    return origin
+
+
+def init(folder: Path) -> list[Path]:
+    """Write a repository with a cluster `demo`, and return the new files. Raises OsdcError if it is one already."""
+    if (folder / "clusters.yaml").exists():
+        raise OsdcError(f"{folder / 'clusters.yaml'} exists already")
+    origin = {key: json.dumps(text, ensure_ascii=False) for key, text in _origin().items()}
+    files = {
+        "clusters.yaml": from_template("clusters.yaml"),
+        "pyproject.toml": from_template("pyproject.toml", **origin),
+        "README.md": from_template("README.md"),
+        ".gitignore": from_template("gitignore"),
+        ".github/workflows/osdc.yml": from_template("workflow.yml"),
+    }
+    return [*write_absent(folder, files), *write_schemas(folder / "schemas")]

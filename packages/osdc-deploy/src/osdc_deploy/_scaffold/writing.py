@@ -1,0 +1,29 @@
+"""Writing new files, from templates or data."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from osdc_config import dump_yaml
+from osdc_generators import render_template
+
+_TEMPLATES = Path(__file__).parent / "templates"
+
+
+def from_template(template: str, /, **variables: Any) -> str:
+    return render_template(_TEMPLATES / f"{template}.j2", **variables)
+
+
+def with_schema(kind: str, content: Mapping[str, Any]) -> str:
+    """A module's YAML file, with the line by which an editor finds its schema."""
+    top = "../../" if kind == "module" else "../../../"
+    return f"# yaml-language-server: $schema={top}schemas/{kind}.schema.json\n{dump_yaml(content)}"
+
+
+def write_absent(folder: Path, files: Mapping[str, str]) -> list[Path]:
+    """Those that did not exist."""
+    absent = {folder / name: text for name, text in files.items() if not (folder / name).exists()}
+    for file, text in absent.items():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text, encoding="utf-8")
+    return list(absent)
