@@ -140,3 +140,26 @@ def test_a_failure_to_start_is_explained_and_leaves_nothing(tiny, tmp_path, argu
     assert result.returncode != 0
     assert says in result.stderr
     assert leftovers(Path(tiny["TMPDIR"])) == []
+
+
+def test_a_consumers_tests_deploy_their_module_with_what_it_requires(tiny, tmp_path):
+    tests = """
+        def test_deploys(deploy_module):
+            deployed = deploy_module("b", {"b": {"text": "hi"}})
+            assert deployed.kube.get("v1", "ConfigMap", "b", "needed")["data"] == {"text": "hi"}
+            assert [check.name for check in deployed.report.smoke.checks] == []
+
+        def test_fails_its_smoke(deploy_module):
+            deploy_module("a")
+    """
+    files = {
+        "modules/needed/module.py": module("[Objects([kube.manifest('v1', 'Namespace', 'needed')])]"),
+        "modules/b/module.yaml": {"requires": ["needed"]},
+        "modules/b/module.py": module("[Objects([kube.config_map('b', 'needed', ctx.cluster.other_blocks['b'])])]"),
+        "modules/a/tests/smoke/test_a.py": "def test_a(): assert 'smoke' == 'fire'",
+        "test_modules.py": tests,
+    }
+    command = [sys.executable, "-m", "pytest", "-rA", "test_modules.py"]
+    output = subprocess.run(command, cwd=write(tmp_path, files), env=tiny, capture_output=True, text=True).stdout
+    for text in ("PASSED test_modules.py::test_deploys", "FAILED test_modules.py::test_fails_its_smoke", "'fire'"):
+        assert text in output

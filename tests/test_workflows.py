@@ -10,7 +10,9 @@ import pytest
 
 from osdc_deploy import Toolchain
 from support import REPOSITORY, write
-from support.github import CANARY, actionlint, commit, stand_in_github
+from support.git import commit
+from support.github import CANARY, stand_in_github
+from support.programs import actionlint
 
 ROLE = "arn:aws:iam::123456789012:role/ci"
 FILES = sorted(REPOSITORY.glob(".github/*/**/*.yml"))

@@ -10,6 +10,7 @@ from osdc_generators import kube
 
 from . import SHARED, only
 from .live import eventually
+from .project import define
 
 ARC = "actions.github.com/v1alpha1"
 SCALE_SET, LISTENER, RUNNER_SET, RUNNER = (
@@ -28,19 +29,11 @@ _CONTAINERS = [{"name": "main", "image": "none"}]
 
 def _definition(api_version, kind):
     """The real one if the reference data is at hand, so that a wrong field name shows; else one that takes anything."""
-    (group, version), plural = api_version.split("/"), f"{kind.lower()}s"
-    if (real := SHARED / f"reference/crds/{group}_{plural}.yaml").is_file():
+    if (real := SHARED / f"reference/crds/{api_version.split('/')[0]}_{kind.lower()}s.yaml").is_file():
         return only(parse_documents(real.read_bytes(), real))
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    spec = {
-        "group": group,
-        "scope": "Cluster" if kind == "NodeClaim" else "Namespaced",
-        "names": {"kind": kind, "plural": plural},
-        "versions": [
-            {"name": version, "served": True, "storage": True, "schema": schema, "subresources": {"status": {}}}
-        ],
-    }
-    return kube.manifest(*_CRD, f"{plural}.{group}", spec=spec)
+    definition = define(None, api_version, kind, "Cluster" if kind == "NodeClaim" else "Namespaced")
+    only(definition["spec"]["versions"])["subresources"] = {"status": {}}
+    return definition
 
 
 def _is_established(definition):

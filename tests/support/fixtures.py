@@ -1,5 +1,6 @@
 """A plugin and not a root conftest.py, which the components' smoke tests would inherit."""
 
+import gc
 import io
 import os
 import signal
@@ -16,10 +17,11 @@ from osdc_config import Workspace
 from osdc_deploy.rehearsal import Stack, rehearse
 from osdc_generators import kube
 from support import REPOSITORY, consumer
-from support.harbor import SWAGGER, RecordingHarbor, serving, violations
+from support.harbor import SWAGGER, RecordingHarbor, violations
 from support.live import aws
 from support.project import Project
 from support.scratch_node import ScratchNode
+from support.servers import serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -37,16 +39,34 @@ os.environ |= {
     "AWS_CONFIG_FILE": os.devnull,
     "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
     "KUBECONFIG": os.devnull,
+    # Memory for time: by default, OpenTofu and its AWS provider spend a third of theirs collecting garbage.
+    "GOGC": "400",
 }
+# Python likewise, in a process that lives long and reads much JSON.
+gc.set_threshold(50_000)
+# The tests start Python hundreds of times, and some look for bytecode where none may be written.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
+_LONGEST_FIRST = ["deployed", "engine", "rehearse", "bare_stack"]
+
+
+def _group(item):
+    """The tests of a stack stay on one worker, which starts it once. Those of the bare one are too many for one."""
+    if "deployed" in item.fixturenames:
+        return "deployed"
+    if "bare_stack" in item.fixturenames:
+        return "engine" if item.path.parent == REPOSITORY / "packages/osdc-deploy/tests" else "bare_stack"
+    return next((marker.args[0] for marker in item.iter_markers("xdist_group")), None)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Each stack is started once, so its tests stay on one worker."""
     for item in items:
-        for fixture in {"bare_stack", "deployed"} & set(item.fixturenames):
-            item.add_marker(pytest.mark.xdist_group(fixture))
-    items.sort(key=lambda item: bool(item.get_closest_marker("last")))
+        if group := _group(item):
+            item.add_marker(pytest.mark.xdist_group(group))
+    rank = {group: index for index, group in enumerate(_LONGEST_FIRST)}
+    items.sort(key=lambda item: (rank.get(_group(item), len(rank)), bool(item.get_closest_marker("last"))))
 
 
 @pytest.fixture(scope="session")

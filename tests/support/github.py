@@ -8,32 +8,17 @@ import json
 import os
 import re
 import subprocess
-import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from ruamel.yaml import YAML
 
-from . import write
+from .git import commit, git
+from .servers import running
 
 TOKEN = "ghp_standInToken"
 CANARY = "acme/canary"
-
-
-def git(folder, *arguments, date=None):
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
-    environ = os.environ | ({"GIT_COMMITTER_DATE": date} if date else {})
-    return subprocess.check_output(["git", "-C", folder, *identity, *arguments], text=True, env=environ).strip()
-
-
-def commit(folder, files, **options):
-    write(folder, files)
-    if not (folder / ".git").exists():
-        git(folder, "init", "--quiet", "--initial-branch=main")
-    git(folder, "add", "--all")
-    git(folder, "commit", "--quiet", "--message=Change", **options)
-    return git(folder, "rev-parse", "HEAD")
 
 
 class Refusal(Exception):
@@ -229,23 +214,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def stand_in_github(folder):
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+    with running(ThreadingHTTPServer(("127.0.0.1", 0), _Handler)) as server:
         server.github = StandInGitHub(folder)
         server.github.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield server.github
-        finally:
-            server.shutdown()
-
-
-def actionlint(folder):
-    """What the real actionlint finds in a folder's `.github/workflows`."""
-    from osdc_deploy import Toolchain
-
-    tools = Toolchain(os.environ)
-    git(folder, "init", "--quiet")
-    command = [tools.path("actionlint"), "-oneline", "-pyflakes=", f"-shellcheck={tools.path('shellcheck')}"]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    assert done.returncode in (0, 1), done.stderr
-    return done.stdout.splitlines()
+        yield server.github

@@ -1,13 +1,10 @@
 """A Harbor stand-in of a test's own, which holds every API request to Harbor's published description."""
 
 import re
-import threading
-from contextlib import contextmanager
 from functools import cache
 
 from jsonschema import Draft4Validator
 from werkzeug import Response
-from werkzeug.serving import make_server
 
 from osdc_config import parse_documents
 from osdc_deploy.rehearsal.harbor import HarborStandIn
@@ -73,14 +70,3 @@ class RecordingHarbor(HarborStandIn):
 
     def writes(self):
         return [(method, path) for method, path, *_ in self.requests if method != "GET"]
-
-
-@contextmanager
-def serving(application):
-    server = make_server("127.0.0.1", 0, application, threaded=True)
-    threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-    try:
-        yield f"http://127.0.0.1:{server.port}"
-    finally:
-        server.shutdown()
-        server.server_close()

@@ -7,11 +7,12 @@ import boto3
 import httpx
 from botocore.config import Config
 
+_SESSION = boto3.Session("test", "test")
+
 
 def aws(stack, service, region="us-east-2"):
     """A client of the emulator that shares no code with the product."""
-    session = boto3.Session("test", "test", region_name=region)
-    return session.client(service, endpoint_url=stack.environ["AWS_ENDPOINT_URL"], config=Config(proxies={}))
+    return _SESSION.client(service, region, endpoint_url=stack.environ["AWS_ENDPOINT_URL"], config=Config(proxies={}))
 
 
 def eventually(condition, seconds=60, pause=0.2):

@@ -7,13 +7,15 @@ import json
 import socketserver
 import ssl
 import struct
-import subprocess
-import threading
 import zipfile
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 from urllib.parse import quote
+
+import trustme
+
+from .servers import running
 
 JSON = "application/vnd.pypi.simple.v1+json"
 BINARY = {"Content-Type": "application/octet-stream"}
@@ -34,14 +36,6 @@ def wheel(file_name, origin):
         for path, text in files.items():
             archive.writestr(zipfile.ZipInfo(path), text)
     return content.getvalue()
-
-
-@contextmanager
-def running(server):
-    threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-    with server:
-        yield server
-        server.shutdown()
 
 
 class _Names(socketserver.BaseRequestHandler):
@@ -82,13 +76,10 @@ class PackageHosts:
     """One TLS server that answers by Host, and records what it is asked."""
 
     def __init__(self, folder):
-        self.certificate, key = folder / "certificate.pem", folder / "key.pem"
-        names = ",".join(["IP:127.0.0.1", *(f"DNS:{name}" for name in CERTIFIED)])
-        request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=stand-in"
-        files = ["-addext", f"subjectAltName={names}", "-keyout", key, "-out", self.certificate]
-        subprocess.run([*request.split(), *files], check=True, capture_output=True)
-        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self._tls.load_cert_chain(self.certificate, key)
+        authority, self._tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        authority.issue_cert("127.0.0.1", *CERTIFIED).configure_cert(self._tls)
+        self.certificate, self._running = folder / "certificate.pem", ExitStack()
+        authority.cert_pem.write_to_path(self.certificate)
         self._tls.sni_callback = lambda _, name, __: self.server_names.append(name)
         self.pages, self.requests, self.server_names, self.port = {}, [], [], 0
         self.start()
@@ -97,14 +88,13 @@ class PackageHosts:
         self.direct = f"127.0.0.1:{self.port}"
 
     def start(self):
-        self._server = ThreadingHTTPServer(("127.0.0.1", self.port), _Pages)
-        self._server.socket = self._tls.wrap_socket(self._server.socket, server_side=True)
-        self._server.hosts, self.port = self, self._server.server_port
-        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        server = ThreadingHTTPServer(("127.0.0.1", self.port), _Pages)
+        server.socket = self._tls.wrap_socket(server.socket, server_side=True)
+        server.hosts, self.port = self, server.server_port
+        self._running.enter_context(running(server))
 
     def stop(self):
-        self._server.shutdown()
-        self._server.server_close()
+        self._running.close()
 
     @contextmanager
     def stopped(self):

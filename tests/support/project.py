@@ -76,6 +76,14 @@ class Project:
             {"modules/a/module.py": module(steps, f"NAME = {self.name!r}\n{prelude}")}, modules=["a"], **settings
         )
 
+    def base(self, terraform):
+        """Give the platform a base of one terraform root."""
+        steps = module("[TerraformRoot(ctx.path('terraform'), 'base', {}, reads=())]")
+        write(
+            self.platform / "base/net",
+            {"module.yaml": "", "module.py": steps, "terraform/main.tf": BACKEND + terraform},
+        )
+
     def chart(self, templates, name="plain", version="1.0.0", **files):
         metadata = {"apiVersion": "v2", "name": name, "version": version}
         return write(

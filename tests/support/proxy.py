@@ -3,7 +3,6 @@
 import base64
 import http.client
 import ssl
-import threading
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
@@ -12,6 +11,7 @@ import httpx
 import trustme
 
 from .live import aws
+from .servers import running
 
 DROP, DROP_REPLY = "drop", "drop the reply"
 
@@ -78,11 +78,9 @@ def proxied(stack, decide, cluster="acme-ci", region="us-east-2"):
             trust_env=False,
         ).raise_for_status()
 
-    threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
     advertise(f"https://127.0.0.1:{server.server_port}", base64.b64encode(authority.cert_pem.bytes()).decode())
     try:
-        yield
+        with running(server):
+            yield
     finally:
         advertise(real["endpoint"], real["certificateAuthority"]["data"])
-        server.shutdown()
-        server.server_close()

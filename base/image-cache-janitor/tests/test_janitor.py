@@ -10,21 +10,10 @@ import httpx
 import pytest
 
 from support import REPOSITORY, write
+from support.crictl import CRICTL
 from support.live import eventually, free_port, scrape
 
 GIB = 2**30
-CRICTL = f"""
-    #!{sys.executable} -S
-    import json, pathlib, sys
-    file = pathlib.Path(__file__).with_name("runtime.json")
-    state, command = json.loads(file.read_text()), sys.argv[2]
-    if command in state["failing"] or sys.argv[-1] in state["failing"]:
-        sys.exit("the runtime refuses")
-    if command == "rmi":
-        state["images"] = [image for image in state["images"] if image["id"] != sys.argv[-1]]
-        file.write_text(json.dumps(state))
-    print(json.dumps(state))
-"""
 
 
 def image(name, gib, **more):

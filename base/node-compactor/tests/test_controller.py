@@ -22,6 +22,7 @@ from osdc_deploy import render
 from osdc_generators import kube
 from support import REPOSITORY, only
 from support.live import account_token, eventually, free_port, scrape
+from support.project import define
 
 TAINT = "node-compactor.osdc.io/consolidating"
 RESERVED, DO_NOT_DISRUPT = "node-compactor.osdc.io/capacity-reserved", "karpenter.sh/do-not-disrupt"
@@ -49,16 +50,7 @@ class Fleet:
             self._kubeconfig = load_tree(target.kubeconfig)
 
     def add_pool(self):
-        schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-        spec = {
-            "group": "karpenter.sh",
-            "scope": "Cluster",
-            "names": {"kind": "NodePool", "plural": "nodepools"},
-            "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
-        }
-        self.api.apply(
-            kube.manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", "nodepools.karpenter.sh", spec=spec)
-        )
+        self.api.apply(define(None, "karpenter.sh/v1", "NodePool", "Cluster"))
         eventually(
             lambda: self.api.find("karpenter.sh/v1", "NodePool") or self.api.serves("karpenter.sh/v1", "NodePool")
         )

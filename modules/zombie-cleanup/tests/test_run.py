@@ -15,8 +15,9 @@ from werkzeug import Request, Response
 from osdc_generators import kube, render
 from support import REPOSITORY, named, only, variables
 from support.accounts import account_kubeconfig
-from support.harbor import serving
 from support.live import eventually, free_port
+from support.project import define
+from support.servers import serving
 from zombie_cleanup.cluster import Cluster
 from zombie_cleanup.run import run
 from zombie_cleanup.settings import Settings
@@ -91,15 +92,7 @@ class Namespace:
 
 @pytest.fixture(scope="module")
 def shipped(api, platform):
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    spec = {
-        "group": "actions.github.com",
-        "scope": "Namespaced",
-        "names": {"kind": RUNNER[1], "plural": "ephemeralrunners"},
-        "versions": [{"name": "v1alpha1", "served": True, "storage": True, "schema": schema}],
-    }
-    definition = "apiextensions.k8s.io/v1", "CustomResourceDefinition", "ephemeralrunners.actions.github.com"
-    api.apply(kube.manifest(*definition, spec=spec))
+    api.apply(define(None, *RUNNER))
     eventually(lambda: api.serves(*RUNNER))
     return render(platform, "production").component(NAME).objects
 

@@ -14,8 +14,10 @@ from ruamel.yaml import YAML
 from osdc_config import Workspace
 from osdc_deploy import Target, integration_test, load_test
 from support import FLEET_MODULES, GITHUB, SHARED, clusters, consumer, needs_shared, only, write
-from support.github import CANARY, TOKEN, actionlint, commit, git, stand_in_github
+from support.git import commit, git
+from support.github import CANARY, TOKEN, stand_in_github
 from support.live import aws
+from support.programs import actionlint
 
 RUNNERS = GITHUB | {"runner_name_prefix": "ci-", "runner_group": "east"}
 BRANCH = "osdc-integration-test-demo"

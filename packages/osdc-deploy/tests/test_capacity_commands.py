@@ -13,19 +13,8 @@ from osdc_generators import InstanceFacts, kube
 from osdc_generators.capacity import Prices
 from support import REPOSITORY, only, write
 from support.capacity import definition, workspace
-from support.harbor import serving
-
-
-def git(folder, *arguments):
-    settings = ["user.name=t", "user.email=t@example.com", "protocol.file.allow=always", "commit.gpgsign=false"]
-    command = ["git", "-C", folder, *(word for each in settings for word in ("-c", each)), *arguments]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
-
-
-def commit(folder):
-    git(folder, "init")
-    git(folder, "add", "--all")
-    git(folder, "commit", "--message", "Change")
+from support.git import commit, git
+from support.servers import serving
 
 
 @pytest.fixture

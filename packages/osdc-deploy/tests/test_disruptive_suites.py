@@ -26,6 +26,7 @@ from osdc_generators import kube
 from support import REPOSITORY, only, variables, write
 from support.accounts import account_kubeconfig
 from support.arc import arc_kinds
+from support.crictl import CRICTL
 from support.github import CANARY, stand_in_github
 from support.live import eventually, free_port
 from support.project import define, module
@@ -203,16 +204,6 @@ def test_nothing_is_disturbed_without_consent(project, api, cluster, osdc, bare_
     assert "is not deployed" in osdc(command, "demo", env=project.environ).err
 
 
-CRICTL = f"""
-    #!{sys.executable} -S
-    import json, pathlib, sys
-    file = pathlib.Path(__file__).with_name("runtime.json")
-    state = json.loads(file.read_text())
-    if "rmi" in sys.argv:
-        state["images"] = [image for image in state["images"] if image["id"] != sys.argv[-1]]
-        file.write_text(json.dumps(state))
-    print(json.dumps(state))
-"""
 # `exec` runs here, with the pod's port, and `logs` reads the pod's file.
 KUBECTL = f"""
     #!/bin/sh -e

@@ -23,7 +23,7 @@ from osdc_deploy.rehearsal import Stack
 from osdc_generators import kube
 from support import only, write
 from support.live import aws, eventually
-from support.project import BACKEND, changes, module, provisioner
+from support.project import changes, provisioner
 from support.proxy import DROP, DROP_REPLY, is_write, proxied
 
 CHART = 'apiVersion: v1\nkind: ConfigMap\nmetadata: {name: {{ .Release.Name }}}\ndata: {"n": {{ .Values.n | quote }}}'
@@ -168,16 +168,8 @@ def test_a_wait_outlasts_an_outage_but_not_a_refusal(project):
     assert outcomes == []
 
 
-def with_base(project, body):
-    steps = module("[TerraformRoot(ctx.path('terraform'), 'base', {}, reads=())]")
-    write(
-        project.platform,
-        {"base/n/module.yaml": "", "base/n/module.py": steps, "base/n/terraform/main.tf": BACKEND + body},
-    )
-
-
 def test_opentofu_outlives_a_kill_saves_its_state_and_is_waited_for(project, tmp_path):
-    with_base(project, provisioner(f"touch {tmp_path}/started; until [ -e {tmp_path}/go ]; do echo; sleep 0.1; done"))
+    project.base(provisioner(f"touch {tmp_path}/started; until [ -e {tmp_path}/go ]; do echo; sleep 0.1; done"))
     process = start_deploy(project)
     eventually((tmp_path / "started").exists)
     process.kill()
@@ -192,7 +184,7 @@ def test_opentofu_outlives_a_kill_saves_its_state_and_is_waited_for(project, tmp
 
 
 def test_a_lock_that_was_left_behind_is_explained_and_released_only_when_asked(project, osdc):
-    with_base(project, 'resource "terraform_data" "x" {}')
+    project.base('resource "terraform_data" "x" {}')
     created = f"{datetime.now(UTC) - timedelta(hours=2, seconds=5):%Y-%m-%dT%H:%M:%S}.123456789Z"
     info = json.dumps({"ID": "abc-123", "Who": "kim@laptop", "Created": created})
     item = {"LockID": {"S": f"{project.name}/demo/base/terraform.tfstate"}, "Info": {"S": info}}

@@ -12,8 +12,8 @@ from werkzeug import Response
 
 from osdc_deploy import DeployError, render
 from support import findings, only, write
-from support.harbor import serving
 from support.project import changes, module
+from support.servers import serving
 
 
 def crane(project, *arguments):

@@ -1,10 +1,17 @@
 """One writer at a time, and only to the cluster that was meant."""
 
+import json
+import os
 import time
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from unittest import mock
 
 import pytest
 
+from osdc_config import load_tree
 from osdc_deploy import Cancelled, DeployError, LeaseError, operation
+from support import only, write
 from support.live import aws, eventually
 
 TABLE = {"TableName": "ciforge-terraform-locks"}
@@ -91,3 +98,17 @@ def test_every_misspelt_variable_is_named_before_anything_happens(project):
         "OSDC_SMOKE is 'ye'; expected yes, no or ask",
         "OSDC_DRAIN_TIMEOUT_SECS is '1h'; expected a whole number from 0",
     ]
+
+
+def test_the_token_of_helm_and_kubectl_is_renewed_and_a_failure_to_do_so_is_a_warning(project, tmp_path):
+    soon = datetime.now(UTC) + timedelta(minutes=5)
+    keys = {"Version": 1, "AccessKeyId": "a", "SecretAccessKey": "b", "Expiration": soon.isoformat()}
+    write(tmp_path, {"keys": json.dumps(keys), "config": f"[default]\ncredential_process = cat {tmp_path}/keys"})
+    own = {"AWS_ACCESS_KEY_ID": "", "AWS_CONFIG_FILE": str(tmp_path / "config"), "OSDC_LEASE_SECS": "1"}
+    with mock.patch.dict(os.environ, AWS_ACCESS_KEY_ID=""), project.target(**own) as target:
+        token = Path(only(load_tree(target.kubeconfig)["users"])["user"]["tokenFile"])
+        first = token.read_text()
+        eventually(lambda: token.read_text() != first)
+        (tmp_path / "keys").unlink()
+        assert "cannot renew the cluster's token" in eventually(lambda: project.events)[0].message
+    assert not token.exists()

@@ -8,7 +8,7 @@ import pytest
 from osdc_deploy import DeployError, KubeError
 from osdc_generators import kube
 from support import only
-from support.project import changes, module
+from support.project import changes, define, module
 
 
 def test_plan_and_deploy_agree_and_a_second_deploy_changes_nothing(project, api):
@@ -48,12 +48,7 @@ def test_a_refused_object_is_foreseen_and_the_failure_keeps_what_was_done(projec
 
 
 def test_a_definition_is_applied_before_its_objects(project, api):
-    prelude = """
-VERSION = {'name': 'v1', 'served': True, 'storage': True, 'schema': {'openAPIV3Schema': {'type': 'object'}}}
-NAMES = {'kind': 'Thing', 'plural': 'things'}
-SPEC = {'group': NAME + '.test', 'scope': 'Cluster', 'names': NAMES, 'versions': [VERSION]}
-CRD = kube.manifest('apiextensions.k8s.io/v1', 'CustomResourceDefinition', f'things.{NAME}.test', spec=SPEC)
-"""
+    prelude = f"CRD = {define(None, f'{project.name}.test/v1', 'Thing', 'Cluster')!r}"
     project.describe("[Objects([kube.manifest(NAME + '.test/v1', 'Thing', 'one'), CRD])]", prelude)
     assert len(changes(project.plan())) == 2
     with pytest.raises(KubeError, match="no kind Thing"):

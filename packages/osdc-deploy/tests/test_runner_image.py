@@ -1,7 +1,6 @@
 """The runner-image lock, in a real API server and with the real crane."""
 
 import json
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,6 +8,7 @@ import pytest
 from osdc_deploy import DeployError, render
 from osdc_generators import kube
 from support import only
+from support.git import commit, git
 from support.proxy import is_write, proxied
 
 LOCK = "v1", "ConfigMap", "arc-runner-version-lock", "osdc-system"
@@ -49,22 +49,13 @@ def test_a_plan_reads_and_a_deploy_locks_the_same_image(project, api):
 
 
 def test_a_rollback_gets_the_image_of_its_commit(project, api):
-    def git(*arguments):
-        subprocess.run(
-            ["git", "-c", "user.name=t", "-c", "user.email=t@example.com", *arguments],
-            cwd=project.root,
-            check=True,
-            capture_output=True,
-        )
-
-    for arguments in (["init"], ["add", "."], ["commit", "-m", "one"]):
-        git(*arguments)
+    commit(project.root)
     image(project)
     store(api, json.dumps([only(history(api)) | {"tag": "2.0.0"}]))
     project.configure(pause_runners=True)
-    git("commit", "-am", "two")
+    commit(project.root)
     assert ":2.334.0@" in image(project)
-    git("checkout", "HEAD~")
+    git(project.root, "checkout", "HEAD~")
     assert ":2.0.0@" in image(project)
 
 

@@ -17,9 +17,15 @@ def test_the_proxy_forwards_nothing(bare_stack):
 
 
 @pytest.mark.parametrize("token", ["k8s-aws-v1.a", "k8s-aws-v1.aGk"])
-def test_only_eks_tokens_sign_in(project, token):
+def test_only_eks_tokens_sign_in(project, token, tmp_path):
     with project.target() as target:
-        command = ["kubectl", f"--kubeconfig={target.kubeconfig}", f"--token={token}", "get", "--raw=/api"]
+        command = [
+            "kubectl",
+            f"--kubeconfig={target.update_user_kubeconfig(tmp_path / 'config')}",
+            f"--token={token}",
+            "get",
+            "--raw=/api",
+        ]
         result = subprocess.run(command, env=project.environ, capture_output=True, text=True)
     assert "Unauthorized" in result.stderr
 

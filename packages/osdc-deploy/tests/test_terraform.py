@@ -14,17 +14,8 @@ from support.live import aws, eventually
 from support.project import BACKEND, CLASSIC_VARIABLES, changes, module, provisioner
 
 
-def with_base(project, body):
-    files = {
-        "base/net/module.yaml": "",
-        "base/net/module.py": module("[TerraformRoot(ctx.path('terraform'), 'base', {}, reads=())]"),
-        "base/net/terraform/main.tf": BACKEND + body,
-    }
-    write(project.platform, files)
-
-
 def test_a_classic_module_gets_its_variables_objects_arguments_and_environment(project, api, osdc):
-    with_base(project, 'output "vpc" { value = "vpc-1" }')
+    project.base('output "vpc" { value = "vpc-1" }')
     files = {
         "modules/shared/main.tf": 'variable "text" {}\noutput "text" { value = var.text }',
         "modules/old/terraform/main.tf": BACKEND
@@ -76,7 +67,7 @@ def test_a_changing_output_is_unknown_in_the_plan_and_real_in_the_deploy(project
     steps = f"[Objects([kube.config_map({project.name!r}, 'default', {{'k': ctx.output('vpc', slot='base')}})])]"
     project.configure({"modules/a/module.py": module(steps)}, modules=["a"])
     for vpc, action in (("one", "create"), ("two", "update")):
-        with_base(project, f'output "vpc" {{ value = "{vpc}" }}')
+        project.base(f'output "vpc" {{ value = "{vpc}" }}')
         assert only(project.plan().changes["a"]).action == action
         project.deploy()
         assert api.get("v1", "ConfigMap", project.name, "default")["data"] == {"k": vpc}
@@ -87,10 +78,10 @@ def test_a_changing_output_is_unknown_in_the_plan_and_real_in_the_deploy(project
 
 def test_a_deletion_that_the_plan_could_not_show_is_not_applied(project):
     root = BACKEND + CLASSIC_VARIABLES
-    with_base(project, 'output "a" { value = 1 }')
+    project.base('output "a" { value = 1 }')
     project.configure({"modules/a/terraform/main.tf": root + 'resource "terraform_data" "x" {}'}, modules=["a"])
     project.deploy()
-    with_base(project, 'output "a" { value = 2 }')
+    project.base('output "a" { value = 2 }')
     project.configure({"modules/a/terraform/main.tf": root}, modules=["a"])
     with pytest.raises(DeployError, match=r"would delete terraform_data\.x"):
         project.deploy()
@@ -98,7 +89,7 @@ def test_a_deletion_that_the_plan_could_not_show_is_not_applied(project):
 
 
 def test_a_plan_goes_stale_when_someone_else_applies(project):
-    with_base(project, 'resource "terraform_data" "x" {}')
+    project.base('resource "terraform_data" "x" {}')
     with project.target() as target:
         planned = plan(target)
         project.deploy()
@@ -110,9 +101,9 @@ def test_a_plan_goes_stale_when_someone_else_applies(project):
 
 def test_destroying_a_bucket_needs_its_own_flag(project, osdc):
     provider = 'provider "aws" { region = "us-east-2" }\n'
-    with_base(project, provider + f'resource "aws_s3_bucket" "data" {{ bucket = "{project.name}-data" }}')
+    project.base(provider + f'resource "aws_s3_bucket" "data" {{ bucket = "{project.name}-data" }}')
     project.deploy()
-    with_base(project, provider)
+    project.base(provider)
     environ = project.environ | {"OSDC_CONFIRM": "yes"}
     refused = osdc("deploy-base", "demo", env=environ)
     assert (refused.code, "--allow-destroy" in refused.err) == (1, True)
@@ -122,13 +113,13 @@ def test_destroying_a_bucket_needs_its_own_flag(project, osdc):
 
 
 def test_an_error_names_its_file_and_line(project):
-    with_base(project, 'output "a" { value = var.absent }')
+    project.base('output "a" { value = var.absent }')
     with pytest.raises(ToolError, match=r"main\.tf:4: Error: Reference to undeclared input variable"):
         project.plan()
 
 
 def test_an_interrupt_lets_opentofu_save_its_state_and_unlock(project, tmp_path):
-    with_base(project, provisioner(f"touch {tmp_path}/started; exec sleep 60"))
+    project.base(provisioner(f"touch {tmp_path}/started; exec sleep 60"))
     command = [sys.executable, "-m", "osdc_deploy", "deploy", "demo"]
     with subprocess.Popen(
         command, env=project.environ | {"OSDC_CONFIRM": "yes"}, stderr=subprocess.PIPE, text=True
@@ -145,7 +136,7 @@ def test_an_interrupt_lets_opentofu_save_its_state_and_unlock(project, tmp_path)
 def test_state_that_cannot_be_uploaded_is_kept(project, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     script = f"import boto3; boto3.client('s3').delete_bucket(Bucket='{project.name}')"
-    with_base(project, provisioner(f"{sys.executable} {write(tmp_path, {'drop.py': script})}/drop.py"))
+    project.base(provisioner(f"{sys.executable} {write(tmp_path, {'drop.py': script})}/drop.py"))
     with pytest.raises(ToolError):
         project.deploy()
     assert "terraform_data" in only(tmp_path.glob("osdc-state-*/errored.tfstate")).read_text()

@@ -9,7 +9,6 @@ import socket
 import socketserver
 import struct
 import subprocess
-import threading
 from contextlib import ExitStack
 
 import pytest
@@ -19,6 +18,7 @@ from osdc_generators import generate_buildkit
 from support import named, only
 from support.live import eventually, free_port, scrape
 from support.programs import debian_program
+from support.servers import running
 
 AAAA = 28
 
@@ -64,11 +64,7 @@ class Balancer:
         eventually(self._metrics)
 
     def _serve(self, server):
-        server.daemon_threads = True
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        self._cleanup.callback(server.server_close)
-        self._cleanup.callback(server.shutdown)
-        return server
+        return self._cleanup.enter_context(running(server))
 
     def _resolve(self, request, client, _server):
         query, channel = request
@@ -136,16 +132,16 @@ def test_haproxy_accepts_the_configuration_as_it_is_without_a_warning(tmp_path, 
 def test_each_builder_gets_one_build_whichever_service_it_came_through(balancer):
     amd64, arm64 = {balancer.add_builder("amd64") for _ in range(2)}, balancer.add_builder("arm64")
     balancer.wait_for_builders()
-    running = {}
+    ongoing = {}
     for service in ("buildkitd-amd64", "buildkitd", "buildkitd"):
         client = balancer.build(service)
-        running[builder_of(client)] = client
-    assert running.keys() == {*amd64, arm64}
+        ongoing[builder_of(client)] = client
+    assert ongoing.keys() == {*amd64, arm64}
 
     waiting = balancer.build("buildkitd-arm64")
     eventually(lambda: balancer.backend("current_queue", "arm64") == 1)
     assert (balancer.demand("amd64"), balancer.demand("arm64")) == (2, 2)
-    running[arm64].close()
+    ongoing[arm64].close()
     assert builder_of(waiting) == arm64
 
 
@@ -168,8 +164,8 @@ def test_a_build_with_no_builder_at_all_is_demand(balancer):
 def test_a_new_builder_takes_the_queue_and_a_leaving_one_finishes_its_build(balancer):
     old = balancer.add_builder("arm64")
     balancer.wait_for_builders()
-    running = balancer.build("buildkitd")
-    assert builder_of(running) == old
+    ongoing = balancer.build("buildkitd")
+    assert builder_of(ongoing) == old
     waiting = balancer.build("buildkitd")
     eventually(lambda: balancer.backend("current_queue", "arm64") == 1)
     new = balancer.add_builder("arm64")
@@ -177,5 +173,5 @@ def test_a_new_builder_takes_the_queue_and_a_leaving_one_finishes_its_build(bala
 
     del balancer.builders[old]
     balancer.wait_for_builders()
-    running.sendall(b"?")
-    assert builder_of(running) == old
+    ongoing.sendall(b"?")
+    assert builder_of(ongoing) == old

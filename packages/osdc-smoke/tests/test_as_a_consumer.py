@@ -9,8 +9,8 @@ from werkzeug import Request, Response
 
 from osdc_generators import kube
 from support import write
-from support.harbor import serving
 from support.live import eventually
+from support.servers import serving
 
 TESTS = """
     import os, subprocess, pytest

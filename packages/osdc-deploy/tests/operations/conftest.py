@@ -5,7 +5,7 @@ import pytest
 from osdc_deploy import deploy_status
 from support.arc import CONTROLLER, Fleet, arc_kinds
 from support.front import Front
-from support.harbor import serving
+from support.servers import serving
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,6 @@
 """The audit: what is written, and what the readers make of it and of the reference implementation's records."""
 
 import json
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -11,6 +10,7 @@ import pytest
 from osdc_deploy import DeployError, deploy_history, deploy_status, exclusive, operation
 from osdc_generators import kube
 from support import only
+from support.git import commit, git
 
 NAMESPACE, LABELS = "osdc-system", {"app.kubernetes.io/managed-by": "osdc-deploy-log"}
 
@@ -108,24 +108,18 @@ def test_a_failure_marks_inner_and_outer_records_with_its_reason(project, api, e
 
 
 def test_the_revision_comes_from_git(project):
-    def git(*arguments):
-        identity = "-c", "user.name=t", "-c", "user.email=t@example.com", "-c", "commit.gpgsign=false"
-        return subprocess.check_output(["git", "-C", project.root, *identity, *arguments], text=True)
-
     def revision():
         work(project)
         latest = only(status(project).records).latest
         return latest.commit, latest.branch, latest.dirty
 
-    git("init", "-q", "-b", "trunk")
+    git(project.root, "init", "-q", "-b", "trunk")
     assert revision() == ("unknown", "trunk", True)
-    git("add", ".")
-    git("commit", "-qm", "first")
-    commit = git("rev-parse", "HEAD")[:7]
-    assert revision() == (commit, "trunk", False)
-    git("checkout", "-q", "--detach")
+    short = commit(project.root)[:7]
+    assert revision() == (short, "trunk", False)
+    git(project.root, "checkout", "-q", "--detach")
     (project.root / "new").touch()
-    assert revision() == (commit, "detached", True)
+    assert revision() == (short, "detached", True)
 
 
 def test_writers_under_one_lease_lose_no_line(project, api):
