@@ -1,0 +1,1 @@
+defs: add

@@ -1,0 +1,3 @@
+description: A limit on the pods that jobs may have at once
+requires: [arc]
+before: [arc-runners]
