@@ -9,6 +9,7 @@ from osdc_deploy import Cancelled, deploy
 from osdc_generators import kube
 from support import only, write
 from support.project import changes, define
+from support.proxy import is_write, proxied
 
 CHART = """
     apiVersion: apps/v1
@@ -79,6 +80,27 @@ def test_edits_inside_a_release_are_repaired_without_helm_and_controllers_keep_t
     before = len(bare_stack.writes())
     assert changes(project.deploy(no_helm)) == []
     assert [each for each in bare_stack.writes()[before:] if "configmaps/osdc-deploy-" not in each] == []
+    api.delete(*web)
+
+
+def test_what_a_controller_writes_meanwhile_is_no_drift_and_stops_no_repair(project, api):
+    project.chart(CHART)
+    project.describe(f"[{release()}]")
+    project.deploy()
+    web, interruptions = ("apps/v1", "Deployment", "web", project.name), []
+    project.run("kubectl", "-n", project.name, "set", "env", "deployment/web", "DEBUG=1")
+
+    def interrupt(request):
+        kind = request.command, is_write(request)
+        if "/deployments/web" in request.path and request.command != "GET" and kind not in interruptions:
+            interruptions.append(kind)
+            api.apply(kube.manifest(*web, annotations={"seen": str(len(interruptions))}), manager="some-controller")
+
+    with proxied(project, interrupt):
+        planned = fields(project.plan())
+        project.deploy()
+    assert sorted(planned) == [f"spec.template.spec.containers[web].env[DEBUG].{key}" for key in ("name", "value")]
+    assert (len(interruptions), project.plan().is_empty) == (4, True)
     api.delete(*web)
 
 

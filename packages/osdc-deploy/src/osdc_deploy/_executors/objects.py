@@ -18,6 +18,8 @@ from .run import Run
 
 _FIRST = ("CustomResourceDefinition", "Namespace")
 _NEW_KIND_SECONDS, _DELETION_SECONDS = 10, 600
+# A controller may write between any two of our requests.
+_RETRIES = 4
 
 
 def _content(item: Manifest) -> Manifest:
@@ -46,7 +48,7 @@ def _less_what_controllers_own(run: Run, item: Manifest) -> Manifest:
     return item
 
 
-def _write(run: Run, item: Manifest, manager: str, *, dry_run: bool) -> Manifest:
+def _write(run: Run, item: Manifest, manager: str, *, dry_run: bool, retries: int = _RETRIES) -> Manifest:
     applied = run.kube.apply(item, dry_run=dry_run, manager=manager)
     cleaned = without_hand_additions(applied, item)
     if cleaned == applied:
@@ -54,20 +56,26 @@ def _write(run: Run, item: Manifest, manager: str, *, dry_run: bool) -> Manifest
     try:
         return run.kube.replace(cleaned, dry_run=dry_run)
     except KubeError as error:
-        # The additions are immutable, or a controller has just written; the next plan looks again.
+        if error.status == 409 and retries:
+            return _write(run, item, manager, dry_run=dry_run, retries=retries - 1)
+        # The additions are immutable, or the object never holds still; the next plan looks again.
         if error.status not in (409, 422):
             raise
         return applied
 
 
-def _update(run: Run, item: Manifest, live: Manifest, manager: str) -> Change | None:
+def _update(run: Run, item: Manifest, live: Manifest, manager: str, retries: int = _RETRIES) -> Change | None:
     _, kind, name, namespace = identify(item)
     if is_as_applied(live, item, manager) and without_hand_additions(live, item) == live:
         return None
     item = _less_what_controllers_own(run, item)
+    wanted = _write(run, item, manager, dry_run=True)
+    has_moved = wanted["metadata"].get("resourceVersion") != live["metadata"]["resourceVersion"]
+    if has_moved and retries and (newer := run.kube.get(*identify(item))):
+        return _update(run, item, newer, manager, retries - 1)
     fields = differences(
         _content(live),
-        _content(_write(run, item, manager, dry_run=True)),
+        _content(wanted),
         run.target.secrets,
         secret_paths=("data", "metadata.annotations") if kind == "Secret" else (),
     )
