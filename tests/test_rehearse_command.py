@@ -149,6 +149,9 @@ def test_a_consumers_tests_deploy_their_module_with_what_it_requires(tiny, tmp_p
             assert deployed.kube.get("v1", "ConfigMap", "b", "needed")["data"] == {"text": "hi"}
             assert [check.name for check in deployed.report.smoke.checks] == []
 
+        def test_renders(render_module):
+            assert render_module("b", {"b": {"text": "hi"}}).object("ConfigMap", "b")["data"] == {"text": "hi"}
+
         def test_fails_its_smoke(deploy_module):
             deploy_module("a")
     """
@@ -158,8 +161,11 @@ def test_a_consumers_tests_deploy_their_module_with_what_it_requires(tiny, tmp_p
         "modules/b/module.py": module("[Objects([kube.config_map('b', 'needed', ctx.cluster.other_blocks['b'])])]"),
         "modules/a/tests/smoke/test_a.py": "def test_a(): assert 'smoke' == 'fire'",
         "test_modules.py": tests,
+        "pytest.ini": "[pytest]\nnorecursedirs = smoke",
     }
-    command = [sys.executable, "-m", "pytest", "-rA", "test_modules.py"]
-    output = subprocess.run(command, cwd=write(tmp_path, files), env=tiny, capture_output=True, text=True).stdout
-    for text in ("PASSED test_modules.py::test_deploys", "FAILED test_modules.py::test_fails_its_smoke", "'fire'"):
+    # Coverage follows only a process that starts in the repository; OSDC_ROOT names the workspace.
+    command = [sys.executable, "-m", "pytest", "-rA", "--config-file", write(tmp_path, files) / "pytest.ini", tmp_path]
+    environ = tiny | {"PYTEST_ADDOPTS": ""}
+    output = subprocess.run(command, cwd=REPOSITORY, env=environ, capture_output=True, text=True).stdout
+    for text in ("1 failed, 2 passed", "_ test_fails_its_smoke _", "'fire'"):
         assert text in output

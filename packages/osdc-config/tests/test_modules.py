@@ -60,6 +60,7 @@ def test_the_base_is_overridden_only_with_a_module_yaml(tmp_path):
     [
         ({}, ["karpentr"], "unknown-module", "'karpenter'"),
         ({}, ["nodepools", "karpenter"], "module-order", "Move 'karpenter'"),
+        ({}, ["keda", "keda"], "invalid-value", "listed twice"),
         ({}, ["arc-runners"], "module-order", "Add 'arc'"),
         ({"modules/a/defs/x.yaml": ""}, ["a"], "empty-module", "deploys nothing"),
         ({"modules/a/module.yaml": {"extends": "a"}}, ["a"], "unknown-module", "below"),

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 import tomllib
 
 import pytest
@@ -64,6 +65,13 @@ def test_the_dependency_says_where_osdc_came_from(osdc, tmp_path, monkeypatch, s
         [requirement],
         links,
     )
+
+
+def test_without_the_platforms_distribution_nothing_is_written(run, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "path", [])
+        result = run("init", "other")
+    assert ("come with the distribution osdc" in result.err, (tmp_path / "other").exists()) == (True, False)
 
 
 def test_init_keeps_the_files_that_are_there(osdc, tmp_path):
