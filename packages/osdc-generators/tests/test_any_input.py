@@ -94,7 +94,7 @@ def scratch(tmp_path_factory):
     return tmp_path_factory.mktemp("any")
 
 
-@settings(max_examples=100)
+@settings(max_examples=150)
 @given(st.lists(st.tuples(st.sampled_from(KEYS), VALUE), min_size=1, max_size=3))
 def test_any_values_give_findings_or_a_rendering_and_never_an_exception(scratch, changes):
     workspace = workspace_with(scratch, changes)
@@ -137,7 +137,7 @@ def accepts(api):
     return accept
 
 
-@settings(max_examples=70)
+@settings(max_examples=100)
 @given(st.sampled_from(KEYS), PLAUSIBLE)
 def test_whatever_is_accepted_renders_objects_that_the_api_server_accepts(scratch, accepts, key, value):
     try:
