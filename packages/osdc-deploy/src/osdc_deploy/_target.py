@@ -141,7 +141,7 @@ class Target:
             file = self.work / "kubeconfig"
             if not file.exists():
                 server, warn = eks_server(self._description()), partial(self.emit, "warning")
-                # As often as the lease, which is well within the 15 minutes that EKS accepts a token for.
+                # Three times in a lease, and always well within the 15 minutes that EKS accepts a token for.
                 seconds = min(120, self.switches.lease_seconds / 3)
                 self._token = self._token or TokenFile(self.work / "token", self._new_token, seconds, warn)
                 content = kubeconfig(self.cluster.cluster_name, server, {"tokenFile": str(self._token.path)})

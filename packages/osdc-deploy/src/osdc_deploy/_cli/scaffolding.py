@@ -42,7 +42,7 @@ def _report(files: Iterable[Path], module: str) -> None:
 
 @app.command()
 def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
-    """Write a repository with a cluster `demo`, editor schemas and a workflow. Files that exist are kept."""
+    """Write a repository with a cluster `demo`, editor schemas and a workflow. Your own files are kept."""
     had_project = (folder / "pyproject.toml").exists()
     _print(repository.init(folder))
     if had_project:

@@ -1,1 +1,1 @@
-"""Files for a consumer's repository. None that exists is ever replaced."""
+"""Files for a consumer's repository."""
