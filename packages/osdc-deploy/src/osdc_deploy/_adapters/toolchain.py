@@ -64,9 +64,8 @@ class Toolchain:
 
         folder.mkdir(parents=True, exist_ok=True)
         if not (launcher := folder / "osdc").exists():
-            for program, file in (
-                {each: self.path(each) for each in FOR_SCRIPTS} | {"uv": Path(find_uv_bin())}
-            ).items():
+            programs = {each: self.path(each) for each in FOR_SCRIPTS} | {"uv": Path(find_uv_bin())}
+            for program, file in programs.items():
                 (folder / program).symlink_to(file)
             launcher.touch(mode=0o755)
             launcher.write_text(

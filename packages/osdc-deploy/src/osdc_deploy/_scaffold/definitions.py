@@ -20,11 +20,15 @@ from osdc_config import (
     load_fleets,
     load_runners,
 )
-from osdc_generators import InstanceFacts
+from osdc_generators import InstanceFacts, kube
 
 from .writing import with_schema, write_absent
 
 _DEFAULT_TYPE = "m7i.8xlarge"
+_KINDS: dict[str, tuple[type[Model], str, Any]] = {
+    "runner": (Runner, RUNNERS, load_runners),
+    "fleet": (Fleet, NODEPOOLS, load_fleets),
+}
 
 
 def _require_valid(model: type[Model], definition: Mapping[str, Any]) -> None:
@@ -45,9 +49,13 @@ def _folders(workspace: Workspace, family: str, module: str) -> list[Path]:
     return [folder.path / "defs" for folder in found.definition_folders()]
 
 
-def _write(
-    workspace: Workspace, module: str, present: Sequence[Path], kind: str, definition: Mapping[str, Any]
-) -> list[Path]:
+def _add(workspace: Workspace, module: str, kind: str, definition: Mapping[str, Any]) -> list[Path]:
+    model, family, load = _KINDS[kind]
+    _require_valid(model, definition)
+    present = _folders(workspace, family, module)
+    for other in load_definitions(present, load)[0] if present else ():
+        if other.name == definition["name"]:
+            raise OsdcError(f"the {kind} '{other.name}' is defined at {other.position('name')}")
     folder = workspace.root / "modules" / module
     # A file hides an inherited one of its name.
     names = (f"{definition['name']}{f'-{number}' * (number > 1)}.yaml" for number in count(1))
@@ -92,13 +100,7 @@ def new_runner(
         "memory": memory,
         "gpu": gpu or None,
     }
-    runner = {key: value for key, value in runner.items() if value is not None}
-    _require_valid(Runner, runner)
-    present = _folders(workspace, RUNNERS, module)
-    for other in load_definitions(present, load_runners)[0] if present else ():
-        if other.name == name:
-            raise OsdcError(f"the runner '{name}' is defined at {other.position('name')}")
-    return _write(workspace, module, present, "runner", runner)
+    return _add(workspace, module, "runner", kube.present(runner))
 
 
 def new_fleet(
@@ -114,9 +116,4 @@ def new_fleet(
         for rank, each in enumerate(instances)
     ]
     fleet = {"name": name, "arch": instances[0].arch, "gpu": bool(instances[0].gpus), "instances": entries}
-    _require_valid(Fleet, fleet)
-    present = _folders(workspace, NODEPOOLS, module)
-    for other in load_definitions(present, load_fleets)[0] if present else ():
-        if other.name == name:
-            raise OsdcError(f"the fleet '{name}' is defined at {other.position('name')}")
-    return _write(workspace, module, present, "fleet", fleet)
+    return _add(workspace, module, "fleet", fleet)
