@@ -9,6 +9,7 @@ from osdc_generators import kube
 from support import only, write
 from support.live import aws, eventually
 from support.project import BACKEND, CLASSIC_VARIABLES, changes, define, module
+from support.proxy import proxied
 
 NAMESPACE = "kube.manifest('v1', 'Namespace', NAME)"
 GATE = (
@@ -59,6 +60,19 @@ def test_nothing_is_pruned_after_a_failure_and_nothing_half_applied_is_forgotten
     assert left(api, project) == ["new", "old"]
     project.describe(f"[{maps()}]")
     assert changes(project.deploy()) == ["delete new", "delete old"]
+
+
+def test_deletions_are_reported_in_the_order_of_the_plan_whichever_ends_first(project, bare_stack):
+    def hold_back(request):
+        if request.command == "DELETE" and "/configmaps/slow" in request.path:
+            eventually(lambda: any("quick" in event.message for event in project.events))
+
+    project.describe(f"[{maps('quick', 'slow')}]")
+    project.deploy()
+    project.describe(f"[{maps()}]")
+    project.events.clear()
+    with proxied(bare_stack, hold_back):
+        assert changes(project.plan()) == changes(project.deploy()) == ["delete slow", "delete quick"]
 
 
 def test_a_mass_deletion_and_a_loss_of_data_each_need_their_flag(project, api, osdc):

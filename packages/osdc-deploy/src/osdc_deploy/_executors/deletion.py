@@ -78,5 +78,5 @@ def delete_all(run: Run, items: Sequence[Item], detail: str = "") -> None:
         # A scale set's release depends on no other; a controller's may, on that of its definitions.
         charts = {each.chart for each in run.releases.values() if each.name in {item.name for item in batch}}
         at_once = 1 if kind == RELEASE and len(charts) > 1 else run.target.switches.releases_at_once
-        work = {f"{kind} {item.namespace or ''}/{item.name}": partial(_delete, run, item, detail) for item in batch}
-        run.attempt_all(work, "deletions", at_once)
+        named = {f"{kind} {item.namespace or ''}/{item.name}": item for item in batch}
+        run.attempt_all(named, partial(_delete, detail=detail), "deletions", at_once)

@@ -161,7 +161,7 @@ def _health_problem(harbor: Harbor) -> str | None:
 
 
 def apply(run: Run, step: HarborProjects) -> None:
-    def perform(work: list[_Work]) -> None:
+    def perform(run: Run, work: list[_Work]) -> None:
         for change, do in work:
             if _loses_images(change) and ALLOW_DESTROY not in run.allowed:
                 raise DeployError(f"{change} would lose its images. If this is intended, pass --allow-destroy")
@@ -172,7 +172,6 @@ def apply(run: Run, step: HarborProjects) -> None:
         harbor = Harbor(registry)
         run.wait(time.monotonic() + _HEALTH_SECONDS, partial(_health_problem, harbor))
         if not harbor.accepts_password():
-            perform([_Work(_PASSWORD, harbor.replace_factory_password)])
+            perform(run, [_Work(_PASSWORD, harbor.replace_factory_password)])
         # Harbor refuses an endpoint whose upstream is down, which must not hold up the others.
-        work = {name: partial(perform, listed) for name, listed in _Reconciler(run, harbor).work(step).items()}
-        run.attempt_all(work, "Harbor set-ups")
+        run.attempt_all(_Reconciler(run, harbor).work(step), perform, "Harbor set-ups")

@@ -43,7 +43,7 @@ def diff_mirror(run: Run, step: EcrMirror) -> None:
 def mirror(run: Run, step: EcrMirror) -> None:
     target = run.target
 
-    def transfer(copy: ImageCopy) -> None:
+    def transfer(run: Run, copy: ImageCopy) -> None:
         if change := _copy_needed(run, copy):
             ecr = partial(target.aws.find, "ecr", target.cluster.region, absent="RepositoryNotFoundException")
             if not ecr("describe_repositories", repositoryNames=[copy.repository]):
@@ -56,7 +56,7 @@ def mirror(run: Run, step: EcrMirror) -> None:
             run.record(change)
 
     with _crane(run, target.ecr) as (crane, _):
-        run.attempt_all({copy.source: partial(transfer, copy) for copy in step.copies}, "copies", _COPIES_AT_ONCE)
+        run.attempt_all({copy.source: copy for copy in step.copies}, transfer, "copies", _COPIES_AT_ONCE)
 
 
 def _creation(image: Image) -> Change:

@@ -135,5 +135,5 @@ def diff_group(run: Run, group: ReleaseGroup) -> None:
 
 
 def apply_group(run: Run, group: ReleaseGroup) -> None:
-    work = {each.name: partial(apply, run, each) for each in group.releases}
-    run.attempt_all(work, "releases", run.target.switches.releases_at_once)
+    releases = {each.name: each for each in group.releases}
+    run.attempt_all(releases, apply, "releases", run.target.switches.releases_at_once)

@@ -3,8 +3,8 @@
 from base64 import b64decode
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 from osdc_config import Module
 from osdc_generators import Change, Manifest, Offline, Step, Unknown
@@ -15,6 +15,8 @@ from .._adapters.tofu import TofuPlan
 from .._errors import DeployError
 from .._results import Consequence
 from .._target import Target
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -95,10 +97,17 @@ class Run:
     def wait(self, deadline: float, problem: Callable[[], str | None]) -> None:
         self.target.wait(deadline, problem, self.module.name)
 
-    def attempt_all(self, work: Mapping[str, Callable[[], object]], things: str, workers: int = 1) -> None:
-        """One failure does not stop the rest; all are reported together."""
+    def attempt_all(
+        self, items: Mapping[str, T], work: Callable[["Run", T], object], things: str, workers: int = 1
+    ) -> None:
+        """One failure does not stop the rest; all are reported together.
+
+        Each item records into a Run of its own, so that changes keep the plan's order whichever finishes first.
+        """
+        parts = {name: replace(self, changes=[]) for name in items}
         with ThreadPoolExecutor(workers) as pool:
-            attempts = {name: pool.submit(each) for name, each in work.items()}
+            attempts = {name: pool.submit(work, parts[name], item) for name, item in items.items()}
+        self.changes += [change for part in parts.values() for change in part.changes]
         if failures := {name: error for name, attempt in attempts.items() if (error := attempt.exception())}:
             self.target.processes.pause(0)
             listed = "\n".join(f"{name}: {error}" for name, error in failures.items())
