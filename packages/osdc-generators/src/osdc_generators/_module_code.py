@@ -3,16 +3,23 @@
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_loader
 from pathlib import Path
 from sys import modules
-from types import ModuleType
+from types import CodeType, ModuleType
 
 from osdc_config import ConfigError, Finding, OsdcError, Position
 
 
 class _Loader(SourceFileLoader):
+    @staticmethod
+    @lru_cache(maxsize=256)
+    def source_to_code(data: bytes, path: str, *_: object) -> CodeType:  # type: ignore[override]
+        """With no bytecode on disk, each render in a process would compile every component again."""
+        return compile(data, path, "exec", dont_inherit=True)
+
     def set_data(self, *args: object, **kwargs: object) -> None:
         """Keep bytecode out of the source tree."""
 
