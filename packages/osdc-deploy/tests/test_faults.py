@@ -57,8 +57,10 @@ def start_deploy(project):
 
 
 def children(process):
-    listings = Path(f"/proc/{process.pid}/task").glob("*/children")
-    return [int(pid) for listing in listings for pid in listing.read_text().split()]
+    for thread in Path(f"/proc/{process.pid}/task").iterdir():
+        # It may have ended since the listing.
+        with suppress(FileNotFoundError, ProcessLookupError):
+            yield from map(int, (thread / "children").read_text().split())
 
 
 def kill_at(project, is_due):
