@@ -1,86 +1,100 @@
-"""A proxy in front of the API server that fails requests as it is told."""
+"""A loopback proxy before the API server, with which a test fails, answers or holds back requests."""
 
 import base64
-import http.client
+import re
+import socket
 import ssl
-from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import urlsplit
+from contextlib import contextmanager
+from itertools import chain
 
 import httpx
 import trustme
+from werkzeug import Request, Response
+from werkzeug.serving import make_server
 
 from .live import aws
 from .servers import running
 
-DROP, DROP_REPLY = "drop", "drop the reply"
+DROP, DROP_REPLY = object(), object()
+_CLUSTER, _REGION = "acme-ci", "us-east-2"
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def relay(self):
-        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        fault = self.server.decide(self)
-        self.close_connection = True
-        if isinstance(fault, int):
-            self.send_response(fault)
-            self.send_header("Content-Length", "0")
-            self.send_header("Connection", "close")
-            self.end_headers()
-        elif fault != DROP:
-            upstream = http.client.HTTPSConnection(self.server.upstream, context=self.server.trust)
-            upstream.request(self.command, self.path, self.body, dict(self.headers))
-            reply = upstream.getresponse()
-            if fault != DROP_REPLY:
-                self.send_response_only(reply.status)
-                for name in ("Content-Type", "Content-Encoding", "Content-Length"):
-                    if reply.getheader(name):
-                        self.send_header(name, reply.getheader(name))
-                self.send_header("Connection", "close")
-                self.end_headers()
-                while chunk := reply.read1():
-                    self.wfile.write(chunk)
-            upstream.close()
-
-    def handle(self):
-        with suppress(OSError, http.client.HTTPException):
-            super().handle()
-
-    def log_message(self, *_):
-        pass
-
-    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = relay
+def refusal(status=403):
+    return Response('{"message": "refused by the test"}', status)
 
 
 def is_write(request):
-    return request.command != "GET" and "dryRun=" not in request.path
+    return request.method != "GET" and "dryRun" not in request.args
+
+
+class Proxy:
+    """A WSGI application. Served without TLS, it stands before the AWS emulator instead."""
+
+    def __init__(self, client, upstreams):
+        self._client, self._upstreams, self._hooks = client, upstreams, []
+
+    def on(self, pattern, hook, times=10**6):
+        """Call `hook(request)` when `METHOD /path` ends in a match. It may give a Response, DROP or DROP_REPLY."""
+        self._hooks.append((re.compile(f"{pattern}$"), hook, iter(range(times, 0, -1))))
+
+    def refuse(self, pattern, status=403, **options):
+        self.on(pattern, lambda _: refusal(status), **options)
+
+    def clear(self):
+        self._hooks.clear()
+
+    @Request.application
+    def __call__(self, request):
+        request.get_data()
+        for pattern, hook, left in self._hooks:
+            if pattern.search(f"{request.method} {request.path}") and next(left, 0):
+                answer = hook(request)
+                if answer is DROP_REPLY:
+                    self._relay(request).close()
+                if answer is DROP or answer is DROP_REPLY:
+                    request.environ["werkzeug.socket"].shutdown(socket.SHUT_RDWR)
+                    return Response()
+                if isinstance(answer, Response):
+                    return answer
+        return self._relay(request)
+
+    def _relay(self, request):
+        url = self._upstreams[request.scheme] + request.environ["REQUEST_URI"]
+        headers = {name: value for name, value in request.headers if name != "Host"}
+        sent = self._client.build_request(request.method, url, headers=headers, content=request.get_data())
+        reply = self._client.send(sent, stream=True)
+        # Helm watches, and needs the headers before the first event.
+        body = chain([b""], reply.iter_bytes())
+        response = Response(body, reply.status_code, content_type=reply.headers.get("Content-Type"))
+        response.call_on_close(reply.close)
+        return response
+
+
+def _advertise(stack, endpoint, certificate):
+    httpx.post(
+        f"{stack.environ['AWS_ENDPOINT_URL']}/clusters/{_CLUSTER}/update-config",
+        json={"endpoint": endpoint, "certificateAuthority": {"data": certificate}},
+        headers={"Authorization": f"Credential=test/date/{_REGION}/eks/aws4_request"},
+        trust_env=False,
+    ).raise_for_status()
 
 
 @contextmanager
-def proxied(stack, decide, cluster="acme-ci", region="us-east-2"):
-    """Meanwhile EKS gives the proxy as the cluster's endpoint. `decide(request)` is a status, a drop, or None."""
-    real = aws(stack, "eks", region).describe_cluster(name=cluster)["cluster"]
+def proxied(stack, hook=None):
+    """Meanwhile EKS gives the Proxy that this yields as the cluster's endpoint. `hook` sees every request."""
+    real = aws(stack, "eks", _REGION).describe_cluster(name=_CLUSTER)["cluster"]
+    endpoint, certificate = real["endpoint"], real["certificateAuthority"]["data"]
+    trusted = ssl.create_default_context(cadata=base64.b64decode(certificate).decode())
     authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(context)
-    server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-    server.socket.listen(128)
-    server.socket = context.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
-    server.decide, server.upstream = decide, urlsplit(real["endpoint"]).netloc
-    server.trust = ssl.create_default_context(cadata=base64.b64decode(real["certificateAuthority"]["data"]).decode())
-
-    def advertise(endpoint, data):
-        httpx.post(
-            f"{stack.environ['AWS_ENDPOINT_URL']}/clusters/{cluster}/update-config",
-            json={"endpoint": endpoint, "certificateAuthority": {"data": data}},
-            headers={"Authorization": f"Credential=test/date/{region}/eks/aws4_request"},
-            trust_env=False,
-        ).raise_for_status()
-
-    advertise(f"https://127.0.0.1:{server.server_port}", base64.b64encode(authority.cert_pem.bytes()).decode())
-    try:
-        with running(server):
-            yield
-    finally:
-        advertise(real["endpoint"], real["certificateAuthority"]["data"])
+    with httpx.Client(verify=trusted, trust_env=False, timeout=60) as client:
+        proxy = Proxy(client, {"https": endpoint, "http": stack.environ["AWS_ENDPOINT_URL"]})
+        if hook:
+            proxy.on("", hook)
+        with running(make_server("127.0.0.1", 0, proxy, threaded=True, ssl_context=context)) as server:
+            server.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            _advertise(stack, f"https://127.0.0.1:{server.port}", base64.b64encode(authority.cert_pem.bytes()).decode())
+            try:
+                yield proxy
+            finally:
+                _advertise(stack, endpoint, certificate)

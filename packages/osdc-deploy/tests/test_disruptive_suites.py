@@ -30,7 +30,7 @@ from support.crictl import CRICTL
 from support.github import CANARY, stand_in_github
 from support.live import eventually, free_port
 from support.project import define, module
-from support.proxy import is_write, proxied
+from support.proxy import is_write, proxied, refusal
 
 QUICK = Pace(cycle=0.1, peak_window=4, provision=60, taint=20, burst=20, deletion=20)
 POOL = "karpenter.sh/v1", "NodePool"
@@ -181,7 +181,9 @@ def test_restoring_outlasts_a_conflict_and_reports_a_refusal(project, api, clust
     faults = [409, 403]
 
     def decide(request):
-        return faults.pop() if faults and is_write(request) and "autoscalingrunnersets" in request.path else None
+        if faults and is_write(request) and "autoscalingrunnersets" in request.path:
+            return refusal(faults.pop())
+        return None
 
     with proxied(project, decide), project.target() as target:
         with pytest.raises(DeployError, match=r"still in force(.|\n)*--restore demo"):

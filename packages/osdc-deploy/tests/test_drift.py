@@ -91,8 +91,8 @@ def test_what_a_controller_writes_meanwhile_is_no_drift_and_stops_no_repair(proj
     project.run("kubectl", "-n", project.name, "set", "env", "deployment/web", "DEBUG=1")
 
     def interrupt(request):
-        kind = request.command, is_write(request)
-        if "/deployments/web" in request.path and request.command != "GET" and kind not in interruptions:
+        kind = request.method, is_write(request)
+        if "/deployments/web" in request.path and request.method != "GET" and kind not in interruptions:
             interruptions.append(kind)
             api.apply(kube.manifest(*web, annotations={"seen": str(len(interruptions))}), manager="some-controller")
 

@@ -24,7 +24,7 @@ from osdc_generators import kube
 from support import only, write
 from support.live import aws, eventually
 from support.project import changes, provisioner
-from support.proxy import DROP, DROP_REPLY, is_write, proxied
+from support.proxy import DROP, DROP_REPLY, is_write, proxied, refusal
 
 CHART = 'apiVersion: v1\nkind: ConfigMap\nmetadata: {name: {{ .Release.Name }}}\ndata: {"n": {{ .Values.n | quote }}}'
 STEPS = """[
@@ -96,7 +96,7 @@ def test_a_deploy_that_is_killed_converges_with_nothing_lost(project, api, point
 def test_releases_that_a_kill_left_pending_are_recovered(project, api):
     for version, status in ((1, "pending-install"), (2, "pending-upgrade")):
         describe(project, version)
-        kill_at(project, lambda request: is_write(request) and "/configmaps/r?" in request.path)
+        kill_at(project, lambda request: is_write(request) and request.path.endswith("/configmaps/r"))
         assert f"status is {status}" in [change.detail for change in project.plan().changes["a"]]
         project.deploy()
         assert_converged(project, api, version)
@@ -112,7 +112,8 @@ def test_throttling_errors_and_dropped_connections_are_ridden_out(project, api):
             is_due = is_write(request) and not faults["helm"] if is_helm else seeded.random() < 0.15
             fault = seeded.choice([429, 500, DROP, DROP_REPLY]) if is_due else None
             faults["helm" if is_helm and is_due else fault] += 1
-        return 500 if is_helm and is_due else fault
+        fault = 500 if is_helm and is_due else fault
+        return refusal(fault) if fault in (429, 500) else fault
 
     describe(project, 1)
     with proxied(project, decide):
@@ -124,14 +125,10 @@ def test_throttling_errors_and_dropped_connections_are_ridden_out(project, api):
 
 
 def test_a_password_whose_creation_was_repeated_is_kept_and_a_refused_one_is_an_error(project, api):
-    faults = [DROP_REPLY, 403]
+    faults = [DROP_REPLY, refusal(403)]
     project.describe("[GeneratedSecret(NAME, 'default')]")
-    with proxied(
-        project,
-        lambda request: (
-            faults.pop() if faults and request.path.split("?")[0].endswith("/secrets") and is_write(request) else None
-        ),
-    ):
+    with proxied(project) as proxy:
+        proxy.on("POST .*/secrets", lambda _: faults.pop(), times=2)
         with pytest.raises(KubeError, match="403"):
             project.deploy()
         assert changes(project.deploy()) == [f"create {project.name}"]
@@ -139,10 +136,10 @@ def test_a_password_whose_creation_was_repeated_is_kept_and_a_refused_one_is_an_
 
 
 def test_a_refused_token_is_renewed_once_and_never_read_as_an_empty_list(project):
-    refusals = [401]
-    with proxied(project, lambda _: refusals.pop() if refusals else None), project.target() as target:
+    with proxied(project) as proxy, project.target() as target:
+        proxy.refuse("/namespaces", 401, times=1)
         assert target.kube.find("v1", "Namespace")
-        refusals += [401, 401]
+        proxy.refuse("/namespaces", 401, times=2)
         with pytest.raises(KubeError, match="HTTP 401"):
             target.kube.find("v1", "Namespace")
 
@@ -152,7 +149,8 @@ def test_a_long_list_is_read_to_its_end_even_if_its_snapshot_expires(project, ap
     for number in range(501):
         api.create(kube.config_map(f"c{number}", project.name, {}, {"a": "b"}))
     assert len(api.find("v1", "ConfigMap", project.name, "a=b")) == 501
-    with proxied(project, lambda request: 410 if "continue=" in request.path else None), project.target() as target:
+    with proxied(project) as proxy, project.target() as target:
+        proxy.on("/configmaps", lambda request: refusal(410) if "continue" in request.args else None)
         assert len(target.kube.find("v1", "ConfigMap", project.name, "a=b")) == 501
 
 

@@ -64,7 +64,7 @@ def test_nothing_is_pruned_after_a_failure_and_nothing_half_applied_is_forgotten
 
 def test_deletions_are_reported_in_the_order_of_the_plan_whichever_ends_first(project, bare_stack):
     def hold_back(request):
-        if request.command == "DELETE" and "/configmaps/slow" in request.path:
+        if request.method == "DELETE" and "/configmaps/slow" in request.path:
             eventually(lambda: any("quick" in event.message for event in project.events))
 
     project.describe(f"[{maps('quick', 'slow')}]")

@@ -9,7 +9,7 @@ from osdc_deploy import DeployError, render
 from osdc_generators import kube
 from support import only
 from support.git import commit, git
-from support.proxy import is_write, proxied
+from support.proxy import is_write, proxied, refusal
 
 LOCK = "v1", "ConfigMap", "arc-runner-version-lock", "osdc-system"
 
@@ -68,11 +68,14 @@ def test_the_references_history_is_kept_to_twenty_and_writers_do_not_collide(pro
 
 def test_a_write_that_conflicts_is_tried_again_but_not_for_ever(project, api):
     with (
-        proxied(project, lambda request: 409 if is_write(request) else None),
+        proxied(project, lambda request: refusal(409) if is_write(request) else None),
         pytest.raises(DeployError, match="in a row"),
     ):
         image(project)
-    with proxied(project, lambda request: 403 if is_write(request) else None), pytest.raises(DeployError, match="403"):
+    with (
+        proxied(project, lambda request: refusal(403) if is_write(request) else None),
+        pytest.raises(DeployError, match="403"),
+    ):
         image(project)
     assert api.get(*LOCK) is None
 

@@ -4,8 +4,7 @@ import pytest
 
 from osdc_deploy import deploy_status
 from support.arc import CONTROLLER, Fleet, arc_kinds
-from support.front import Front
-from support.servers import serving
+from support.proxy import proxied
 
 
 @pytest.fixture(scope="module")
@@ -23,12 +22,10 @@ def fleet(api, kinds):
 
 
 @pytest.fixture
-def front(project):
+def proxy(project):
     """From here on, the project's requests pass through it."""
-    front = Front(project)
-    with front.client, serving(front) as url:
-        project.environ["AWS_ENDPOINT_URL"] = url
-        yield front
+    with proxied(project) as proxy:
+        yield proxy
 
 
 @pytest.fixture

@@ -128,16 +128,16 @@ def test_writers_under_one_lease_lose_no_line(project, api):
     assert sorted(json.loads(line)["user"] for line in lines(api)) == ["a", "a", "b", "b"]
 
 
-def test_a_write_between_our_read_and_our_write_is_kept(project, api, front):
+def test_a_write_between_our_read_and_our_write_is_kept(project, api, proxy):
     put(api, "osdc-deploy-cmd-history-job", entries="first")
-    front.on("PUT .*-history-job", lambda _: put(api, "osdc-deploy-cmd-history-job", entries="first\nsecond"), times=1)
+    proxy.on("PUT .*-history-job", lambda _: put(api, "osdc-deploy-cmd-history-job", entries="first\nsecond"), times=1)
     work(project)
     assert (lines(api)[:2], len(lines(api))) == (["first", "second"], 4)
 
 
-def test_a_failing_audit_only_warns_and_catches_up(project, api, front):
+def test_a_failing_audit_only_warns_and_catches_up(project, api, proxy):
     put(api, "osdc-deploy-cmd-history-job", entries="first")
-    front.refuse("GET .*-history-job", times=1)
+    proxy.refuse("GET .*-history-job", times=1)
     work(project)
     assert "the audit record could not be written" in only(project.events).message
     assert (lines(api)[0], len(lines(api))) == ("first", 3)
@@ -216,10 +216,10 @@ def test_damage_is_skipped_with_a_warning_and_the_rest_is_read(project, api):
     assert sorted(event.message.split()[1] for event in project.events) == ["has"] * 6 + ["was"]
 
 
-def test_no_records_is_fine_and_a_failed_listing_is_not(front, run):
+def test_no_records_is_fine_and_a_failed_listing_is_not(proxy, run):
     assert (run("deploy-history").out, run("deploy-status", "x").out) == (
         "No audit records\n",
         "No audit records for 'x'\n",
     )
-    front.refuse("GET .*/configmaps")
+    proxy.refuse("GET .*/configmaps")
     assert (run("deploy-history").code, run("deploy-status").code) == (1, 1)

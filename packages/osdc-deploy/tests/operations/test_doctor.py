@@ -3,6 +3,7 @@
 import base64
 import os
 import subprocess
+from unittest import mock
 
 import pytest
 from werkzeug import Response
@@ -11,6 +12,7 @@ from osdc_deploy import doctor, operation
 from osdc_generators import kube
 from support import write
 from support.project import module
+from support.servers import serving
 
 TOOLS = "tofu", "helm", "kubectl", "kustomize", "crane"
 
@@ -82,14 +84,21 @@ def test_every_independent_problem_is_reported_in_one_pass(project, examine):
     }
 
 
-def test_a_refusal_is_never_reported_as_absence(project, examine, front):
-    front.refuse(f"HEAD /{project.name}")
-    front.refuse("GET /api/v1/nodes")
+@pytest.fixture
+def proxied_aws(project, proxy):
+    with serving(proxy) as url, mock.patch.dict(project.environ, AWS_ENDPOINT_URL=url):
+        yield
+
+
+@pytest.mark.usefixtures("proxied_aws")
+def test_a_refusal_is_never_reported_as_absence(project, examine, proxy):
+    proxy.refuse(f"HEAD /{project.name}")
+    proxy.refuse("GET /api/v1/nodes")
     checks = examine()
     assert not_ok(checks) == {"state bucket": "failed", "cluster": "failed", "account": "skipped"}
     assert ("403" in checks["state bucket"].detail, "bootstrap" in checks["state bucket"].detail) == (True, False)
     expired = "<ErrorResponse><Error><Code>ExpiredToken</Code><Message>expired</Message></Error></ErrorResponse>"
-    front.on("POST /", lambda _: Response(expired, 403))
+    proxy.on("POST /", lambda _: Response(expired, 403))
     checks = examine()
     assert "ExpiredToken" in checks["credentials"].detail
     assert {check.status for check in list(checks.values())[7:]} == {"skipped"}

@@ -33,7 +33,7 @@ def configure(project):
     return configure
 
 
-def test_a_drain_waits_for_runner_and_job_pods_and_a_resume_undoes_it(fleet, project, front, configure, run, recorded):
+def test_a_drain_waits_for_runner_and_job_pods_and_a_resume_undoes_it(fleet, project, proxy, configure, run, recorded):
     fleet.scale_set("ci-small-1.x", 7)
     fleet.scale_set("ci-large")
     fleet.node("a")
@@ -44,7 +44,7 @@ def test_a_drain_waits_for_runner_and_job_pods_and_a_resume_undoes_it(fleet, pro
     # A look is two listings, so each of these comes before a look of its own.
     events = [controller.converge, lambda: fleet.delete(agent), lambda: fleet.node("late"), lambda: fleet.delete(job)]
     steps = iter([step for event in events for step in (event, dict)])
-    front.on("GET .*/arc-runners/pods", lambda _: next(steps)(), times=8)
+    proxy.on("GET .*/arc-runners/pods", lambda _: next(steps)(), times=8)
 
     with project.target() as target:
         drain = drain_runners(target)
@@ -80,19 +80,19 @@ def test_it_is_not_drained_while_a_listener_takes_jobs(fleet, run):
     assert "heal-arc-check demo" in result.err
 
 
-def test_a_scale_set_that_stays_open_fails_the_drain_at_once(fleet, front, run):
+def test_a_scale_set_that_stays_open_fails_the_drain_at_once(fleet, proxy, run):
     fleet.scale_set("a")
     fleet.scale_set("b")
     fleet.node("a")
-    front.refuse("PATCH .*/autoscalingrunnersets/a")
+    proxy.refuse("PATCH .*/autoscalingrunnersets/a")
     result = run("drain-runners", "--json")
     assert (result.code, result.document["drained"]) == (1, False)
     assert (fleet.maximums(), fleet.taints("a")) == ({"a": None, "b": 0}, ["fleet"])
 
 
 @pytest.mark.parametrize(("listing", "status"), [("autoscalingrunnersets", 403), ("pods", 403), ("pods", 501)])
-def test_a_failed_listing_is_not_a_finished_drain(fleet, front, run, listing, status):
-    front.refuse(f"GET .*/{listing}", status)
+def test_a_failed_listing_is_not_a_finished_drain(fleet, proxy, run, listing, status):
+    proxy.refuse(f"GET .*/{listing}", status)
     result = run("drain-runners", **NOW)
     assert (result.code, result.out, "refused by the test" in result.err) == (1, "", True)
 

@@ -25,7 +25,7 @@ def arc(fleet):
 
 
 @pytest.fixture
-def target(project, front):
+def target(project, proxy):
     with project.target() as target:
         yield target
 
@@ -46,9 +46,9 @@ def uids(parts):
     return [part["metadata"]["uid"] for part in parts]
 
 
-def in_step(front, arc):
+def in_step(proxy, arc):
     """Have the stand-in finish its work before each read, so that a heal without patience is not a race."""
-    front.on("GET .*/autoscalingrunnersets(/[ab])?", lambda _: arc.converge())
+    proxy.on("GET .*/autoscalingrunnersets(/[ab])?", lambda _: arc.converge())
 
 
 def no_id(fleet, scale_set, *_):
@@ -131,10 +131,10 @@ def test_a_controller_that_is_not_ready_is_restarted_and_an_absent_one_reported(
     assert (found(raised.value.result.before), steps(raised.value.result)) == (["C absent", "L1 missing"], [])
 
 
-def test_a_scale_set_that_github_has_deleted_is_registered_again(fleet, arc, target, front):
+def test_a_scale_set_that_github_has_deleted_is_registered_again(fleet, arc, target, proxy):
     del arc.github["a"]
     failed_pod(fleet, *arc.parts("a"))
-    in_step(front, arc)
+    in_step(proxy, arc)
     healing = heal(target, BRIEF)
     assert (steps(healing)[:2], found(healing.after)) == (["delete a-listener", "register a"], [])
     _, runner_set, listener, _ = arc.parts("a")
@@ -142,11 +142,11 @@ def test_a_scale_set_that_github_has_deleted_is_registered_again(fleet, arc, tar
     assert ids == (arc.github["a"], arc.github["a"]) != (1, 1)
 
 
-def test_with_github_down_one_registration_is_tried_and_no_runner_set_goes(fleet, arc, target, front, recorded):
+def test_with_github_down_one_registration_is_tried_and_no_runner_set_goes(fleet, arc, target, proxy, recorded):
     arc.is_github_up = False
     for name in "ab":
         failed_pod(fleet, *arc.parts(name))
-    in_step(front, arc)
+    in_step(proxy, arc)
     with pytest.raises(Incomplete, match="has not registered a with GitHub") as raised:
         heal(target, BRIEF)
     healing = raised.value.result
@@ -156,7 +156,7 @@ def test_with_github_down_one_registration_is_tried_and_no_runner_set_goes(fleet
     assert recorded("heal-arc").status == "failed"
 
 
-def test_running_jobs_are_named_before_the_question_and_hold_up_the_heal(fleet, arc, target, front, run, new_writes):
+def test_running_jobs_are_named_before_the_question_and_hold_up_the_heal(fleet, arc, target, proxy, run, new_writes):
     runner_set_id(fleet, *arc.parts("a"))
     for name, scale_set, job in (("busy", "a", "17"), ("idle", "a", None), ("other", "b", "18")):
         fleet.runner(name, scale_set, job)
@@ -165,16 +165,16 @@ def test_running_jobs_are_named_before_the_question_and_hold_up_the_heal(fleet, 
     assert (declined.code, "b is running" in declined.err, new_writes()) == (1, False, [])
     assert declined.err.index("a is running 1 job,") < declined.err.index("Continue?")
     arc.busy.add("a")
-    in_step(front, arc)
+    in_step(proxy, arc)
     with pytest.raises(Incomplete, match="ARC waits for running jobs") as raised:
         heal(target, BRIEF)
     assert found(raised.value.result.after) == ["E id-mismatch: 99, not 1; deleted, and waiting for its jobs"]
 
 
-def test_a_listener_whose_pod_keeps_being_replaced_is_not_healed(fleet, arc, target, front):
+def test_a_listener_whose_pod_keeps_being_replaced_is_not_healed(fleet, arc, target, proxy):
     orphan(fleet, *arc.parts("a"))
-    front.on("GET .*/autoscalingrunnersets", lambda _: no_pod(fleet, *arc.parts("b")))
-    in_step(front, arc)
+    proxy.on("GET .*/autoscalingrunnersets", lambda _: no_pod(fleet, *arc.parts("b")))
+    in_step(proxy, arc)
     with pytest.raises(Incomplete) as raised:
         heal(target, BRIEF)
     assert found(raised.value.result.after) == ["L3 pod-Replaced"]
@@ -204,39 +204,39 @@ def test_naming_a_scale_set_hides_the_others_except_their_orphans(fleet, arc, ta
     assert [drift.rule for drift in check_arc(target, "b").findings] == ["O"]
 
 
-def test_one_failed_listing_changes_nothing_and_exits_2(fleet, arc, front, run, new_writes):
+def test_one_failed_listing_changes_nothing_and_exits_2(fleet, arc, proxy, run, new_writes):
     orphan(fleet, *arc.parts("a"))
     new_writes()
     reads = "autoscalingrunnersets", "autoscalinglisteners", "ephemeralrunnersets", "ephemeralrunners", "pods"
     for read in (*reads, "deployments/.*"):
-        front.clear()
-        front.refuse(f"GET .*/{read}")
+        proxy.clear()
+        proxy.refuse(f"GET .*/{read}")
         result = run("heal-arc", OSDC_CONFIRM="yes")
         assert (result.code, result.out, "refused by the test" in result.err) == (2, "", True)
     assert run("heal-arc-check").code == 2
-    front.clear()
+    proxy.clear()
     misspelt = run("heal-arc", "c", OSDC_CONFIRM="yes")
     assert (misspelt.code, "no scale set 'c'; the cluster has a, b" in misspelt.err) == (2, True)
-    front.refuse("GET /apis/actions.github.com/v1alpha1", 404)
+    proxy.refuse("GET /apis/actions.github.com/v1alpha1", 404)
     assert "has no kind AutoscalingRunnerSet" in run("heal-arc", OSDC_CONFIRM="yes").err
     assert new_writes() == []
 
 
-def test_nothing_is_repaired_on_a_report_from_before_the_lease(fleet, arc, target, front, new_writes):
+def test_nothing_is_repaired_on_a_report_from_before_the_lease(fleet, arc, target, proxy, new_writes):
     no_listener(fleet, *arc.parts("a"))
-    front.on("GET .*/kube-system/configmaps", lambda _: arc.converge())
+    proxy.on("GET .*/kube-system/configmaps", lambda _: arc.converge())
     new_writes()
     healing = heal(target)
     assert (found(healing.before), healing.repairs) == ([], ())
     assert [each for each in new_writes() if "osdc-deploy-" in each] == []
 
 
-def test_a_heal_that_is_cancelled_or_loses_the_api_server_is_not_a_success(fleet, arc, project, target, front):
+def test_a_heal_that_is_cancelled_or_loses_the_api_server_is_not_a_success(fleet, arc, project, target, proxy):
     orphan(fleet, *arc.parts("a"))
     with project.target() as other, pytest.raises(Cancelled, match="stop"):
         heal_arc(other, confirm=lambda _: other.processes.cancel("stop") or True, patience=QUICK)
     assert found(check_arc(target)) == ["O there is no runner set gone"]
-    front.on("DELETE .*/a-listener", lambda _: front.refuse("GET .*/pods"))
+    proxy.on("DELETE .*/a-listener", lambda _: proxy.refuse("GET .*/pods"))
     with pytest.raises(Incomplete, match="refused by the test") as raised:
         heal(target)
     assert (steps(raised.value.result), raised.value.result.after) == (["delete a-listener"], None)

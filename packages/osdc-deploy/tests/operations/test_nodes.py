@@ -47,17 +47,17 @@ def test_dry_runs_write_nothing_and_need_no_lease(fleet, project, run, new_write
         assert new_writes() == []
 
 
-def test_nodes_that_change_join_or_vanish_meanwhile_are_no_failure(fleet, project, front):
+def test_nodes_that_change_join_or_vanish_meanwhile_are_no_failure(fleet, project, proxy):
     changing, leaving, raced = (fleet.node(name, "starting") for name in ("changing", "leaving", "raced"))
 
     def start(node):
         return lambda _: fleet.patch(node, spec={"taints": [kube.taint("fleet")]})
 
-    front.on("PATCH .*/nodes/changing", start(changing), times=1)
-    front.on("PATCH .*/nodes/changing", lambda _: fleet.node("joining"), times=1)
-    front.on("PATCH .*/nodes/leaving", lambda _: fleet.delete(leaving))
-    front.on("PATCH .*/nodes/raced", start(raced))
-    front.on("GET .*/nodes/raced", lambda _: fleet.delete(raced))
+    proxy.on("PATCH .*/nodes/changing", start(changing), times=1)
+    proxy.on("PATCH .*/nodes/changing", lambda _: fleet.node("joining"), times=1)
+    proxy.on("PATCH .*/nodes/leaving", lambda _: fleet.delete(leaving))
+    proxy.on("PATCH .*/nodes/raced", start(raced))
+    proxy.on("GET .*/nodes/raced", lambda _: fleet.delete(raced))
     with project.target() as target:
         sweep = taint_nodes(target)
     assert statuses(sweep) == {"changing": "changed", "joining": "changed", "leaving": "vanished", "raced": "vanished"}
@@ -65,10 +65,10 @@ def test_nodes_that_change_join_or_vanish_meanwhile_are_no_failure(fleet, projec
 
 
 @pytest.mark.parametrize("status", [403, 409])
-def test_a_node_that_cannot_be_tainted_fails_the_command_after_the_rest(fleet, front, run, recorded, status):
+def test_a_node_that_cannot_be_tainted_fails_the_command_after_the_rest(fleet, proxy, run, recorded, status):
     fleet.node("a")
     fleet.node("b")
-    front.refuse("PATCH .*/nodes/a", status)
+    proxy.refuse("PATCH .*/nodes/a", status)
     result = run("taint-nodes", "--json")
     assert (result.code, [each["status"] for each in result.document["outcomes"]]) == (1, ["failed", "changed"])
     assert "could not taint 1 of 2 Nodes" in result.err
@@ -76,9 +76,9 @@ def test_a_node_that_cannot_be_tainted_fails_the_command_after_the_rest(fleet, f
 
 
 @pytest.mark.parametrize(("command", "listing"), [("taint-nodes", "nodes"), ("recycle-nodes", "nodeclaims")])
-def test_a_failed_listing_is_not_an_empty_one(fleet, front, run, command, listing):
+def test_a_failed_listing_is_not_an_empty_one(fleet, proxy, run, command, listing):
     assert run(command).code == 0
-    front.refuse(f"GET .*/{listing}")
+    proxy.refuse(f"GET .*/{listing}")
     result = run(command)
     assert (result.code, result.out, "list: refused by the test" in result.err) == (1, "", True)
 
@@ -99,21 +99,21 @@ def test_recycling_asks_only_when_jobs_are_on_the_nodes(fleet, run):
     assert fleet.api.find(*CLAIM) == []
 
 
-def test_recycling_waits_for_the_old_claims_and_not_for_their_successors(fleet, project, front, run):
+def test_recycling_waits_for_the_old_claims_and_not_for_their_successors(fleet, project, proxy, run):
     slow = fleet.claim("slow", finalizers=HELD)
     impatient = run("recycle-nodes", "--wait", OSDC_DRAIN_TIMEOUT_SECS="0")
     assert (impatient.code, "Not gone yet: slow" in impatient.out) == (1, True)
     steps = iter([dict, lambda: fleet.claim("successor"), lambda: fleet.patch(slow, metadata={"finalizers": None})])
-    front.on("GET .*/nodeclaims", lambda _: next(steps)(), times=3)
+    proxy.on("GET .*/nodeclaims", lambda _: next(steps)(), times=3)
     with project.target() as target:
         assert statuses(recycle_nodes(target, wait=True).claims) == {"slow": "skipped"}
     assert list(map(name_of, fleet.api.find(*CLAIM))) == ["successor"]
 
 
-def test_a_claim_that_cannot_be_deleted_is_a_failure(fleet, project, front):
+def test_a_claim_that_cannot_be_deleted_is_a_failure(fleet, project, proxy):
     fleet.claim("a")
     fleet.claim("b")
-    front.refuse("DELETE .*/nodeclaims/a")
+    proxy.refuse("DELETE .*/nodeclaims/a")
     with project.target() as target, pytest.raises(Incomplete) as raised:
         recycle_nodes(target, wait=True)
     assert statuses(raised.value.result.claims) == {"a": "failed", "b": "changed"}
