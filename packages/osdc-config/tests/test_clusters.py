@@ -212,3 +212,8 @@ def test_tfvars_has_the_classic_order_and_access_only_when_set(tmp_path):
     )
     assert tfvars(cluster) == f'{plain} -var="authentication_mode=API" -var="cluster_admin_role_names=a,b"'
     assert "shell" in only(findings(tfvars, cluster.model_copy(update={"cluster_name": "$(id)"}))).message
+
+
+def test_an_empty_file_is_named_as_the_reason_that_a_cluster_is_unknown(tmp_path):
+    with pytest.raises(UnknownClusterError, match="nothing under 'clusters'"):
+        Workspace(write(tmp_path, {"clusters.yaml": ""})).cluster("demo")

@@ -32,7 +32,8 @@ class UnknownClusterError(OsdcError):
     def __init__(self, cluster_id: str, known: Iterable[str]) -> None:
         self.cluster_id = cluster_id
         self.known = tuple(known)
-        super().__init__(f"unknown cluster '{cluster_id}'. Known: {', '.join(self.known)}")
+        listed = ", ".join(self.known) or "none, as the file has nothing under 'clusters'"
+        super().__init__(f"unknown cluster '{cluster_id}'. Known: {listed}")
 
 
 def raise_for_errors(findings: Iterable[Finding]) -> tuple[Finding, ...]:
