@@ -6,7 +6,6 @@ import pytest
 
 from osdc_deploy import remove_module, smoke
 from osdc_generators import kube
-from support import only
 from support.live import aws, eventually
 
 pytestmark = pytest.mark.last
@@ -119,9 +118,6 @@ def everything(api):
 
 def test_removing_every_module_leaves_nothing_of_any(deployed, platform):
     modules = platform.cluster("production").modules
-    # The provider would watch the queue for two minutes after deleting it.
-    sqs = aws(deployed.stack, "sqs")
-    sqs.delete_queue(QueueUrl=only(sqs.list_queues()["QueueUrls"]))
     with deployed.stack.target() as target:
         for module in reversed(modules):
             remove_module(target, module, confirm=lambda _: True, allow_destroy=True)
@@ -140,6 +136,7 @@ def test_removing_every_module_leaves_nothing_of_any(deployed, platform):
             )
 
         assert [(kind, each["name"]) for kind, each in everything(target.kube) if is_left_over(kind, each)] == []
+    assert aws(deployed.stack, "sqs").list_queues().get("QueueUrls", []) == []
     assert aws(deployed.stack, "events").list_rules()["Rules"] == []
     assert aws(deployed.stack, "efs").describe_file_systems()["FileSystems"] == []
     roles = [role["RoleName"] for role in aws(deployed.stack, "iam").list_roles()["Roles"]]
