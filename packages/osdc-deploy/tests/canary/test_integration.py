@@ -1,4 +1,4 @@
-"""The suites that drive GitHub, against a stand-in for its API and a real git remote."""
+"""`integration-test`, and with it what every suite does to start, wait and clean up."""
 
 import json
 import os
@@ -7,54 +7,16 @@ import time
 from collections import Counter
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
-from ruamel.yaml import YAML
 
-from osdc_config import Workspace
-from osdc_deploy import Target, integration_test, load_test
-from support import FLEET_MODULES, GITHUB, SHARED, clusters, consumer, needs_shared, only, write
+from support import only, write
+from support.canary import findings_in, parse
 from support.git import commit, git
-from support.github import CANARY, TOKEN, stand_in_github
+from support.github import TOKEN
 from support.live import aws
-from support.programs import actionlint
 
-RUNNERS = GITHUB | {"runner_name_prefix": "ci-", "runner_group": "east"}
 BRANCH = "osdc-integration-test-demo"
 ECR = "123456789012.dkr.ecr.us-east-2.amazonaws.com"
 ROLE = "arn:aws:iam::123456789012:role/writer"
-
-
-def parse(text):
-    return YAML(typ="safe", pure=True).load(text)
-
-
-def findings_in(folder, files):
-    """Our own labels are unknown to actionlint, as they would be without the canary's configuration of it."""
-    config = {"self-hosted-runner": {"labels": ["ci-*"]}}
-    written = {f".github/workflows/{name}": text for name, text in files.items()}
-    return actionlint(write(folder, written | {".github/actionlint.yaml": config}))
-
-
-@pytest.fixture
-def github(tmp_path):
-    with stand_in_github(tmp_path / "github") as stand_in:
-        yield stand_in
-
-
-@pytest.fixture
-def suite(osdc, github, tmp_path):
-    def run(command, *flags, canary=(), env=(), files=(), as_json=True, **settings):
-        own = {"modules": FLEET_MODULES, "arc-runners": RUNNERS, "canary": {"repository": CANARY, **dict(canary)}}
-        consumer(tmp_path / "root", files, **own | settings)
-        arguments = [command, "demo", "--poll=0.01", *flags, *["--json"] * as_json]
-        ran = osdc(*arguments, cwd=tmp_path / "root", env=github.environ | dict(env))
-        ran.json = json.loads(ran.out) if as_json and ran.out else {"checks": []}
-        ran.outcomes = {check["name"]: check["outcome"] for check in ran.json["checks"]}
-        assert TOKEN not in ran.out + ran.err
-        return ran
-
-    return run
 
 
 def assert_cleaned_up(github):
@@ -258,165 +220,3 @@ def test_the_private_image_must_exist_unless_ecr_will_not_say(suite, github, bar
     github.interruptions = [("POST", "/", 400, {}, '{"__type": "AccessDeniedException"}')]
     unsure = run({"AWS_ENDPOINT_URL": github.url})
     assert (unsure.code, "cannot tell whether" in unsure.err) == (0, True)
-
-
-def test_a_load_test_reads_every_page_of_a_split_matrix(suite, github, tmp_path):
-    github.outcome = lambda name: "failure" if name == "load-linux-x64-small-part2 4" else "success"
-    ran = suite("load-test", "--label=ci-linux-x64-small:260", "--label=linux-l4:1")
-    assert Counter(ran.outcomes.values()) == {"success": 260, "failure": 2}
-    assert (ran.code, ran.outcomes["load-linux-l4"], ran.outcomes["workflow run"]) == (1, "success", "failure")
-    assert findings_in(tmp_path / "canary", ran.json["files"]) == []
-
-
-@pytest.mark.parametrize(
-    ("flags", "message"),
-    [
-        (["--jobs=3", "--label=linux-l4:1"], "either --jobs or --label"),
-        (["--label=linux-l4"], "not LABEL:COUNT"),
-        (["--label=linux-l4:0"], "not LABEL:COUNT"),
-        (["--label=linux-l4:1", "--label=linux-l4:2"], "named twice"),
-        (["--label=linux-l4:1", "--label=ci-linux-l4:2"], "named twice"),
-        (["--label=linux-l5:1"], "Did you mean 'linux-l4'"),
-    ],
-)
-def test_bad_flags_exit_2(suite, flags, message):
-    ran = suite("load-test", *flags)
-    assert ran.code == 2
-    assert message in ran.err
-
-
-def planned_load(workspace, cluster_id="demo", **options):
-    with Target(workspace, cluster_id) as target:
-        result = load_test(target, dry_run=True, **options)
-    return Counter(each.name.split()[0].removeprefix("load-").split("-part")[0] for each in result.checks), result.notes
-
-
-@settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.integers(1, 700), st.integers(0, 10**6), st.integers(1, 10**6))
-def test_jobs_are_shared_by_weight_after_one_each(tmp_path, total, large, small):
-    canary = {"repository": CANARY, "load_weights": {"linux-x64-large": large, "linux-x64-small": small, "gone": 5}}
-    modules = [*FLEET_MODULES, "nodepools-h100", "arc-runners-h100"]
-    workspace = consumer(tmp_path, modules=modules, canary=canary, **{"arc-runners": RUNNERS})
-    counts, notes = planned_load(workspace, jobs=total)
-    assert (counts.total(), len(counts), counts["linux-h100"]) == (total, min(total, 6), 0)
-    assert only(notes).endswith("take no part: gone")
-    if total >= 6:
-        assert abs(counts["linux-x64-small"] - 1 - (total - 6) * small / (large + small)) < 1
-
-
-def test_without_weights_jobs_are_shared_equally(tmp_path):
-    workspace = consumer(tmp_path, modules=FLEET_MODULES, canary={"repository": CANARY}, **{"arc-runners": RUNNERS})
-    assert set(planned_load(workspace, jobs=60)[0].values()) == {10}
-
-
-@needs_shared
-def test_pytorchs_runners_get_their_jobs(tmp_path):
-    root = SHARED / "reference/pytorch"
-    config = parse((root / "clusters.yaml").read_text())
-    own = config["clusters"]["meta-prod-aws-ue2"] | {"modules": FLEET_MODULES, "canary": {"repository": CANARY}}
-    file = write(
-        tmp_path, {"clusters.yaml": clusters(**{key: own[key] for key in ("modules", "canary", "arc-runners")})}
-    )
-    workspace = Workspace(root, file=file / "clusters.yaml")
-    counts, _ = planned_load(workspace)
-    assert counts.total() == 400
-    assert not [name for name in counts if "a100" in name or "arm64g2" in name]
-    with Target(workspace, "demo") as target:
-        jobs = parse(only(integration_test(target, dry_run=True).files.values()))["jobs"]
-    assert [jobs[name]["runs-on"]["labels"] for name in ("cpu-amx", "gpu-1", "gpu-4")] == [
-        "mt-l-x86iamx-8-16",
-        "mt-l-x86iavx512-29-115-t4",
-        "mt-l-x86iavx512-45-172-t4-4",
-    ]
-
-
-LINT = """
-    on: {push: {branches: [main]}}
-    jobs:
-      pick:
-        if: github.repository_owner == 'origin'
-        uses: origin/project/.github/workflows/_runner-determinator.yml@main
-        with: {actor: someone}
-      windows: {runs-on: windows-latest, steps: [{run: dir}]}
-      style:
-        name: Style of ${{ github.sha }}
-        if: ${{ github.repository == 'origin/project' }}
-        needs: [pick, windows]
-        runs-on: mt-linux-x64-small
-        strategy: {matrix: {python: ["3.10", "3.11"]}}
-        steps: [{run: "echo fmt-check mt-other", env: {MODE: on}}]
-      types:
-        needs: pick
-        uses: ./.github/workflows/_job.yml
-        with: {runner: "${{ needs.pick.outputs.label-type }}linux-x64-large"}
-      docs: {if: github.event.pull_request.draft, needs: windows, uses: ./.github/workflows/_docs.yml}
-"""
-SOURCE = {
-    "lint.yml": LINT,
-    "nightly.yml": "on: pull_request\njobs: {build: {runs-on: mt-linux-l4}}",
-    "_docs.yml": "on: workflow_call\njobs: {build: {runs-on: mt-linux-l4, steps: [{run: make}]}}",
-    "_job.yml": """
-        on: {pull_request: , workflow_call: {inputs: {runner: {type: string}}}}
-        jobs: {run: {runs-on: "${{ inputs.runner }}", steps: [{run: make}]}}
-    """,
-    "_runner-determinator.yml": """
-        on:
-          workflow_call:
-            inputs: {actor: {type: string}}
-            outputs: {label-type: {value: "${{ jobs.real.outputs.type }}"}, other: {value: x}}
-        jobs: {real: {runs-on: ubuntu-latest, steps: [{run: pick}]}}
-    """,
-}
-
-
-@pytest.fixture
-def workload(suite, github):
-    def run(*flags, workflows=(), date=None, **canary):
-        files = {f".github/workflows/{name}": text for name, text in (SOURCE | dict(workflows)).items()}
-        commit(github.folder / "origin/project", files | {"setup.py": str(time.time())}, date=date)
-        return suite("workload-test", *flags, canary={"source_repository": "origin/project", **canary})
-
-    return run
-
-
-def test_a_workload_is_rewritten_for_the_canary_and_the_cluster(workload, github, tmp_path):
-    github.outcome = lambda name: "skipped" if name.startswith("docs") else "success"
-    ran = workload(date="2020-01-01T00:00:00Z")
-    assert (ran.code, ran.outcomes) == (0, dict.fromkeys(["pick", "style", "types"], "success") | {"docs": "optional"})
-    assert "hours old" in ran.err
-    assert only(ran.json["notes"]).endswith("elsewhere: windows")
-    pushed = [path.rpartition("/")[2] for path in github.files(only(github.pulls)["head"]["sha"])]
-    assert (pushed, len(github.runs)) == (
-        ["_docs.yml", "_job.yml", "_runner-determinator.yml", "lint.yml", "setup.py"],
-        1,
-    )
-    files = {name: parse(text) for name, text in ran.json["files"].items()}
-    style = files["lint.yml"]["jobs"]["style"]
-    assert (style["if"], style["needs"]) == ("${{ github.repository_owner == 'acme' }}", ["pick"])
-    assert style["runs-on"] == {"group": "east", "labels": "ci-linux-x64-small"}
-    assert style["steps"] == [{"run": "echo fmt-check mt-other", "env": {"MODE": "on"}}]
-    assert files["_runner-determinator.yml"]["jobs"]["stand-in"]["outputs"]["label-type"] == "ci-"
-    assert findings_in(tmp_path / "canary", ran.json["files"]) == []
-
-
-@pytest.mark.parametrize(("job", "outcome"), [("style", "skipped"), ("style (3.11)", "queued"), ("docs /", "failure")])
-def test_a_workload_fails_with_any_job(workload, github, job, outcome):
-    github.outcome = lambda name: outcome if name.startswith(job) else "success"
-    ran = workload(f"--timeout={0.05 if outcome == 'queued' else 60}")
-    assert (ran.code, ran.outcomes[job.split()[0]]) == (1, outcome)
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"source_branches": ["stable"]}, "has none of the branches stable"),
-        ({"source_workflow": "other.yml"}, "has no .github/workflows/other.yml"),
-        ({"workflows": {"lint.yml": "jobs: ["}}, "lint.yml is not valid YAML"),
-        ({"workflows": {"lint.yml": "on: push"}}, "lint.yml has no jobs"),
-        ({"workflows": {"lint.yml": "jobs: {a: {runs-on: macos-latest}}"}}, "no job of lint.yml runs on a runner of"),
-    ],
-)
-def test_a_workload_that_cannot_run_says_why(workload, github, options, message):
-    ran = workload(**options)
-    assert (ran.code, github.writes) == (1, [])
-    assert message in ran.err
