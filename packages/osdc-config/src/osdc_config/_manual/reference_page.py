@@ -18,8 +18,8 @@ from .._settings.nodepools import NodepoolModuleSettings
 
 _INTRODUCTION = """# Reference
 
-Every key, with its built-in value. [Configuration](configuration.md) says how values merge, and
-[Definitions](definitions.md) how fleets and runners work together. `osdc schema --markdown` prints this page.
+Every key, with its built-in value. [Clusters](configuration.md) says how values merge, and
+[Fleets and runners](definitions.md) how definitions work together. `osdc schema --markdown` prints this page.
 """
 _FILES: dict[str, dict[str, type[Model]]] = {
     "clusters.yaml": {
