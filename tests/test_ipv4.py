@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from osdc_deploy import Refused, ToolError, deploy, plan, reach
+from osdc_deploy import Refused, ToolError, apply, deploy, plan, reach
 from osdc_deploy.rehearsal import rehearse
-from support import only
+from support import only, write
 from support.containers import stack_with_containers
 from support.iam import ACCOUNT, Request, allows, mistakes_in, policies_of
 from support.job_network import private_hosts, promised, reached_by_a_job
@@ -32,11 +32,11 @@ MODULES = [
 ]
 
 
-def workspace(root, access_config=(), **base):
+def workspace(root, access_config=(), added=(), **base):
     base = {"ip_family": "ipv4", "nat_secondary_ip_count": 1} | base
     # In a rehearsal, the API server's own address.
     runners = {"arc-runners": {"allow_networks": ["10.250.0.1/32"]}}
-    return sample(root, "demo", base=base, access_config=dict(access_config), modules=MODULES, **runners)
+    return sample(root, "demo", base=base, access_config=dict(access_config), modules=[*MODULES, *added], **runners)
 
 
 @pytest.fixture(scope="module")
@@ -65,13 +65,31 @@ def test_the_rehearsal_passes_and_its_job_runs(ipv4):
     assert any(address.startswith("10.251.") for address in addresses)
 
 
-def test_a_job_reaches_what_reach_says_and_nothing_else(ipv4):
+INSTANCE = {"type": "m7i.4xlarge", "weight": 1, "node_disk_size": 800}
+APART = {"name": "apart", "isolation": "node", "node_fleet": "apart", "vcpu": 2, "memory": "4Gi"}
+ISOLATED = {
+    "modules/nodepools-apart/module.yaml": {"extends": "nodepools"},
+    "modules/nodepools-apart/defs/apart.yaml": {"fleet": {"name": "apart", "arch": "amd64", "instances": [INSTANCE]}},
+    "modules/arc-runners-apart/module.yaml": {"extends": "arc-runners"},
+    "modules/arc-runners-apart/defs/apart.yaml": {"runner": APART},
+}
+
+
+def test_a_job_reaches_what_reach_says_and_nothing_else_also_on_a_single_use_node(ipv4, changed, tmp_path):
     label = ipv4.report.job.runner
     runner = only(reach(ipv4.stack.workspace, "demo", label).runners)
     with ipv4.stack.target() as target, private_hosts(ipv4.stack, target, label) as private:
         hosts, allowed = promised(runner, private)
         assert set(allowed) & private.keys() == {"the API server"}
         assert reached_by_a_job(target, label, hosts, allowed) == allowed
+
+        write(tmp_path, ISOLATED)
+        added = ["nodepools-apart", "arc-runners-apart"]
+        with changed(added=added) as isolating:
+            apply(isolating, plan(isolating, only=["arc", *added]))
+            runner = only(reach(isolating.workspace, "demo", "apart").runners)
+            hosts, allowed = promised(runner, private)
+            assert reached_by_a_job(isolating, runner.label, hosts, allowed) == allowed
 
 
 def test_the_network_has_no_ipv6_and_reaches_s3_without_the_nat_gateway(ipv4):

@@ -14,7 +14,8 @@ import pytest
 
 from osdc_config import OsdcError, Workspace
 from osdc_deploy import Target, apply, deploy, plan, render, smoke
-from osdc_generators import kube
+from osdc_generators import kube, names
+from osdc_generators._internal import Placement
 from osdc_generators.kit import parse_documents
 from support import REPOSITORY, only, write
 from support.admission import pod_token
@@ -81,6 +82,10 @@ def test_the_cluster_has_its_admin_its_add_ons_and_its_node_configuration(deploy
     cni = eks.describe_addon(clusterName=NAME, addonName="vpc-cni")["addon"]
     assert cni["addonVersion"] == "v1.21.1-eksbuild.3"
     assert json.loads(cni["configurationValues"])["env"]["ENABLE_V4_EGRESS"] == "true"
+    placement = Placement({"affinity": json.loads(cni["configurationValues"])["affinity"]})
+    linux = {"kubernetes.io/os": "linux", "kubernetes.io/arch": "arm64"}
+    assert placement.allows(linux, [])
+    assert not placement.allows(linux | {names.SINGLE_USE_LABEL: "true"}, [])
 
     template = eks.describe_nodegroup(clusterName=NAME, nodegroupName=f"{NAME}-base-nodes")["nodegroup"][
         "launchTemplate"

@@ -64,13 +64,15 @@ def steps(ctx: Context) -> Iterator[Step]:
         "volumeMounts": [kube.mount("containerd", SOCKET)],
     }
     nodes = kube.requirement(names.WORKLOAD_LABEL, names.RUNNER_WORKLOAD, names.BUILDKIT_WORKLOAD)
+    # Those get one job's images, and are then terminated.
+    not_single_use = kube.requirement(names.SINGLE_USE_LABEL, operator="DoesNotExist")
     pod = {
         "serviceAccountName": NAME,
         "automountServiceAccountToken": False,
         "priorityClassName": "system-node-critical",
         # A node under disk pressure needs it most. Its image pull is retried until the node can reach Harbor.
         "tolerations": [{"operator": "Exists"}],
-        "affinity": {"nodeAffinity": kube.required_nodes(nodes)},
+        "affinity": {"nodeAffinity": kube.required_nodes(nodes, not_single_use)},
         "containers": [container],
         "volumes": [kube.host_volume("containerd", SOCKET, "Socket")],
     }

@@ -6,6 +6,8 @@ NetworkPolicies would not do. The VPC CNI applies none to a pod without an owner
 from osdc_generators import Context, Manifest, Unknown, kube, names
 from osdc_generators.kit import read_node_script
 
+from .pod_network import IPV6_RANGE
+
 _HOST = "/proc/1/root"
 
 
@@ -13,7 +15,7 @@ def _private_ranges(ctx: Context) -> list[str]:
     """Return what is closed to jobs. The VPC's IPv6 range is a global one, and an IPv4 range of its may be."""
     base, vpc = ctx.cluster.base, ctx.live.vpc()
     written = [*([] if base.vpc_id else [base.vpc_cidr]), *ctx.cluster.arc_runners.private_networks]
-    return [*names.PRIVATE_RANGES, *written, *([vpc] if isinstance(vpc, Unknown) else vpc.ranges)]
+    return [*names.PRIVATE_RANGES, IPV6_RANGE, *written, *([vpc] if isinstance(vpc, Unknown) else vpc.ranges)]
 
 
 def job_firewall(ctx: Context) -> list[Manifest]:

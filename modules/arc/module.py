@@ -19,6 +19,7 @@ from osdc_generators.kit import read_node_script
 
 from . import node_reader, other_hooks, single_use
 from .firewall import job_firewall
+from .pod_network import pod_network
 
 LISTENER = "actions.github.com/v1alpha1", "AutoscalingListener"
 # `ask` counts as yes, since the plan lists the listeners and the deploy asks about the plan.
@@ -42,7 +43,7 @@ def steps(ctx: Context) -> Iterator[Step]:
         files = {names.GITHUB_CA_KEY: certificates}
         yield Objects([kube.config_map(names.GITHUB_CA_CONFIG_MAP, names.RUNNER_NAMESPACE, files)])
     if any(runner.owns_node for runner in ctx.blueprint.definitions.all_runners):
-        yield Objects([*single_use.node_policy(), *single_use.sealer(ctx)])
+        yield Objects([*single_use.node_policy(ctx), pod_network(ctx), *single_use.sealer(ctx)])
     yield Objects(job_reaper(ctx))
     requests = arc.controller_cpu_request, arc.controller_memory_request
     values = {

@@ -76,7 +76,7 @@ def _services(backends: Sequence[_Backend]) -> list[Manifest]:
     return services
 
 
-def _policies(ctx: Context, backends: Sequence[_Backend]) -> list[Manifest]:
+def _policies(ctx: Context, backends: Sequence[_Backend], *, serves_isolated: bool) -> list[Manifest]:
     """Build the NetworkPolicies: jobs reach only the balancer, and only the balancer reaches a builder's port."""
 
     def namespace(name: str) -> Manifest:
@@ -86,15 +86,21 @@ def _policies(ctx: Context, backends: Sequence[_Backend]) -> list[Manifest]:
         return {"podSelector": {"matchLabels": dict(selector)}}
 
     def policy(name: str, target: Mapping[str, str], ports: list[int], *sources: Manifest) -> Manifest:
-        ingress = [{"from": list(sources), "ports": [{"protocol": "TCP", "port": port} for port in ports]}]
+        ingress = [
+            kube.present(
+                {"from": list(sources) or None, "ports": [{"protocol": "TCP", "port": port} for port in ports]}
+            )
+        ]
         spec = {**pods(target), "policyTypes": ["Ingress"], "ingress": ingress}
         return kube.manifest("networking.k8s.io/v1", "NetworkPolicy", name, names.BUILDKIT_NAMESPACE, spec=spec)
 
     monitoring = namespace(ctx.cluster.block("monitoring").namespace)
     readers = monitoring, namespace("keda"), pods(BUILDER_SELECTOR)
     client_ports = [backend.port for backend in backends]
+    # An isolated job comes from its node's address, which no selector names. No source means any.
+    clients = [] if serves_isolated else [namespace(names.RUNNER_NAMESPACE)]
     return [
-        policy("buildkitd-lb-ingress", _SELECTOR, client_ports, namespace(names.RUNNER_NAMESPACE)),
+        policy("buildkitd-lb-ingress", _SELECTOR, client_ports, *clients),
         policy("buildkitd-ingress", BUILDER_SELECTOR, [BUILD_PORT], pods(_SELECTOR)),
         policy("buildkitd-lb-metrics-ingress", _SELECTOR, [METRICS_PORT], *readers),
         policy("buildkitd-metrics-ingress", BUILDER_SELECTOR, [DEBUG_PORT], monitoring),
@@ -134,7 +140,7 @@ def _deployment(config: str, backends: Sequence[_Backend]) -> Manifest:
     )
 
 
-def balancer_objects(ctx: Context, all_builders: Sequence[Builders]) -> list[Manifest]:
+def balancer_objects(ctx: Context, all_builders: Sequence[Builders], *, serves_isolated: bool) -> list[Manifest]:
     """Build everything that the balancer needs: its configuration, Services, policies and Deployment."""
     backends = _backends(all_builders)
     # One DNS answer must hold every builder, at 28 bytes for each address.
@@ -151,6 +157,6 @@ def balancer_objects(ctx: Context, all_builders: Sequence[Builders]) -> list[Man
     return [
         kube.config_map("buildkitd-lb-config", names.BUILDKIT_NAMESPACE, {"haproxy.cfg": config}),
         *_services([_ANY, *backends]),
-        *_policies(ctx, [_ANY, *backends]),
+        *_policies(ctx, [_ANY, *backends], serves_isolated=serves_isolated),
         _deployment(config, [_ANY, *backends]),
     ]

@@ -113,7 +113,7 @@ def _scaled_object(ctx: Context, arch: Arch) -> Manifest:
     return kube.manifest("keda.sh/v1alpha1", "ScaledObject", f"buildkitd-{arch}", _NAMESPACE, spec=kube.present(spec))
 
 
-def generate(ctx: Context) -> BuildKit:
+def generate(ctx: Context, *, serves_isolated: bool = False) -> BuildKit:
     """Generate the `buildkit` module's objects. Raises ConfigError if the instance types cannot hold the builders."""
     all_builders: list[Builders] = []
     findings: list[Finding] = []
@@ -131,7 +131,7 @@ def generate(ctx: Context) -> BuildKit:
             kube.manifest("v1", "Namespace", _NAMESPACE),
             kube.config_map("buildkitd-config", _NAMESPACE, {"buildkitd.toml": config}),
             kube.config_map("buildkitd-drain", _NAMESPACE, {"drain.sh": read_text(ctx.path("templates/drain.sh"))}),
-            *balancer_objects(ctx, all_builders),
+            *balancer_objects(ctx, all_builders, serves_isolated=serves_isolated),
             *map(_budget, _ARCHITECTURES),
         ],
         deployments=[_deployment(ctx, builders, config) for builders in all_builders],

@@ -11,7 +11,9 @@ from .sizing import Builders
 
 
 def steps(ctx: Context) -> Iterator[Step]:
-    buildkit = generate(ctx)
+    isolated = [runner for runner in ctx.blueprint.definitions.all_runners if runner.owns_node]
+    granted = {service.name for _, network in ctx.job_networks(isolated) for service in network.services}
+    buildkit = generate(ctx, serves_isolated="BuildKit" in granted)
     yield Objects(buildkit.pools)
     yield Objects(buildkit.support, wait_seconds=300)
     # A build's steps have their builder's network.

@@ -5,7 +5,8 @@ from osdc_generators import Context, Manifest, kube, names
 from .settings import Settings, bucket
 
 NAME, SAMPLER = "job-ledger", "job-ledger-sampler"
-PORT = 8080
+# Not 8080, which single-use nodes reach for Harbor.
+PORT = 9080
 
 
 def rights(ctx: Context) -> list[Manifest]:

@@ -7,7 +7,8 @@ from osdc_generators.kit import DATED_FACTS, version_numbers
 
 # `<name>-karpenter-instance-state-change` must fit EventBridge's 64 characters.
 MAX_NAME = 32
-FIRST_WITH_PREFIXES = (1, 8)
+# From this version on, Kubernetes lets a kubelet read only its own node's pods.
+FIRST_TO_CONFINE_KUBELETS = (1, 32)
 
 
 def check_budget(ctx: RuleContext) -> Iterator[Finding]:
@@ -60,14 +61,10 @@ def check_version(ctx: RuleContext) -> Iterator[Finding]:
         yield Finding.error("conflicting-values", message, position, hint)
 
 
-def check_single_use_nodes_get_addresses(ctx: RuleContext) -> Iterator[Finding]:
-    settings = ctx.cluster.karpenter
-    is_isolated = any(runner.owns_node for runner in ctx.blueprint.definitions.all_runners)
-    if (
-        is_isolated
-        and ctx.cluster.base.ip_family == "ipv4"
-        and version_numbers(settings.chart_version) < FIRST_WITH_PREFIXES
-    ):
-        message = f"Karpenter {settings.chart_version} cannot give the nodes of 'isolation: node' their pods' addresses"
-        hint = f"Set karpenter.chart_version to {format_version(FIRST_WITH_PREFIXES)} or later."
-        yield Finding.error("conflicting-values", message, settings.position("chart_version"), hint)
+def check_kubelets_are_confined(ctx: RuleContext) -> Iterator[Finding]:
+    base = ctx.cluster.base
+    is_old = version_numbers(base.eks_version) < FIRST_TO_CONFINE_KUBELETS
+    if is_old and any(runner.owns_node for runner in ctx.blueprint.definitions.all_runners):
+        message = f"with eks_version {base.eks_version}, root on a single-use node can read the spec of every pod"
+        hint = f"Go up to {format_version(FIRST_TO_CONFINE_KUBELETS)} or later."
+        yield Finding.warning("conflicting-values", message, base.position("eks_version"), hint)

@@ -6,7 +6,6 @@ from osdc_generators import Chart, Context, HelmRelease, Objects, Step, kube
 from osdc_generators.kit import DATED_FACTS
 
 from .security_groups import security_groups
-from .tagger import interface_tagger
 
 REPOSITORY = "oci://public.ecr.aws/karpenter"
 ECR_IMAGE = re.compile(r"(\d{12})\.dkr[.-]ecr(?:-fips)?\.([a-z0-9-]+)\.[a-z.]+/([a-z0-9._/-]+)")
@@ -14,8 +13,7 @@ ECR_IMAGE = re.compile(r"(\d{12})\.dkr[.-]ecr(?:-fips)?\.([a-z0-9-]+)\.[a-z.]+/(
 
 def steps(ctx: Context) -> Iterator[Step]:
     settings = ctx.cluster.karpenter
-    role = single_use_role(ctx)
-    single_use = role | kube.present({"single_use_groups": security_groups(ctx) or None})
+    single_use = single_use_role(ctx) | kube.present({"single_use_groups": security_groups(ctx) or None})
     yield ctx.terraform_on_base(tag_subnets=ctx.cluster.base.vpc_id is None, **single_use)
     yield Objects([kube.manifest("v1", "Namespace", "karpenter")])
     # Helm never upgrades the CRDs bundled in a chart, so they have a release of their own.
@@ -37,8 +35,6 @@ def steps(ctx: Context) -> Iterator[Step]:
     }
     chart = Chart(REPOSITORY, "karpenter", settings.chart_version)
     yield HelmRelease("karpenter", "karpenter", chart, ctx.values(values), timeout_seconds=600)
-    if role:
-        yield from interface_tagger(ctx)
 
 
 def single_use_role(ctx: Context) -> dict[str, object]:

@@ -10,7 +10,7 @@ def permissions(ctx: PermissionContext) -> Iterator[Permission]:
     yield from ctx.roles(f"{name}-controller")
     # Whether or not a runner needs it yet, so that adding one asks for no new right.
     single_use = f"{ctx.cluster.cluster_name}-single-use-node"
-    yield from ctx.roles(single_use, f"{ctx.cluster.cluster_name}-interface-tagger")
+    yield from ctx.roles(single_use)
     yield Permission("iam", "PassRole", [ctx.arn("iam", f"role/{single_use}")])
     groups = [ctx.arn("ec2", "security-group/*")]
     yield Permission("ec2", "AuthorizeSecurityGroupEgress", groups, ctx.if_ours)

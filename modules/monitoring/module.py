@@ -181,6 +181,8 @@ def dcgm_exporter(ctx: Context) -> list[Manifest]:
     }
     pod = {
         "automountServiceAccountToken": False,
+        # On a single-use node, only the node's own address can be scraped.
+        "hostNetwork": True,
         "nodeSelector": {names.GPU_LABEL: "true"},
         "tolerations": [
             kube.toleration(key)

@@ -39,7 +39,7 @@ def _storage(ctx: Context, file_system_id: str) -> Iterator[Manifest]:
     yield kube.manifest("v1", "PersistentVolumeClaim", CLAIM, ctx.settings(Settings).namespace, spec=claim)
 
 
-def _network_policy(ctx: Context) -> Manifest:
+def _network_policy(ctx: Context, *, serves_isolated: bool) -> Manifest:
     """Build the policy that admits jobs to the cache, and monitoring to its metrics."""
     monitoring = ctx.cluster.block("monitoring").namespace
     admitted = [(names.RUNNER_NAMESPACE, ctx.settings(Settings).server_port), (monitoring, METRICS_PORT)]
@@ -50,6 +50,9 @@ def _network_policy(ctx: Context) -> Manifest:
         }
         for namespace, port in admitted
     ]
+    if serves_isolated:
+        # Such a job comes from its node's address, which no selector names.
+        del ingress[0]["from"]
     spec = {"podSelector": {"matchLabels": {"app": NAME}}, "policyTypes": ["Ingress"], "ingress": ingress}
     name = f"{NAME}-ingress"
     return kube.manifest("networking.k8s.io/v1", "NetworkPolicy", name, ctx.settings(Settings).namespace, spec=spec)
@@ -79,10 +82,11 @@ def generate(
     collector_role_arn: str,
     syncer_role_arn: str,
     loop_image: str,
+    serves_isolated: bool = False,
 ) -> PypiCache:
     """Generate the `pypi-cache` module's objects. Raises ConfigError if the pods cannot fit their nodes.
 
-    `dns_address` is where nginx resolves its upstreams.
+    `dns_address` is where nginx resolves its upstreams. `serves_isolated` is whether a runner has `isolation: node`.
     """
     settings = ctx.settings(Settings)
     size = PodSize.of(ctx)
@@ -94,7 +98,7 @@ def generate(
         kube.service_account(SYNCER, settings.namespace, syncer_role_arn),
         kube.config_map(NGINX_CONFIG_MAP, settings.namespace, files),
         *_storage(ctx, file_system_id),
-        _network_policy(ctx),
+        _network_policy(ctx, serves_isolated=serves_isolated),
     ]
     for slug in settings.slugs:
         support += _service_and_budget(ctx, slug)

@@ -38,6 +38,7 @@ def steps(ctx: Context) -> Iterator[Step]:
         collector_role_arn=collector_role_arn,
         syncer_role_arn=ctx.output("wheel_syncer_role_arn"),
         loop_image=image.reference,
+        serves_isolated=any(runner.owns_node for runner in ctx.blueprint.definitions.all_runners),
     )
     yield ctx.terraform_on_base(
         namespace=settings.namespace,

@@ -113,9 +113,13 @@ def promised(runner, private):
     return {"the internet": INTERNET, **services, **private}, sorted(allowed)
 
 
+def dialling(hosts, expected):
+    """The step `Dial`, which prints the names of the hosts that it connects to, as JSON."""
+    return JobStep("Dial", shlex.join(["python", "-c", _DIAL, json.dumps([hosts, expected])]))
+
+
 def reached_by_a_job(target, label, hosts, expected, **job):
     """The names of the hosts that a job of this label connects to."""
-    step = JobStep("Dial", shlex.join(["python", "-c", _DIAL, json.dumps([hosts, expected])]))
-    result = run_job(target, label, Job([step], **job))
+    result = run_job(target, label, Job([dialling(hosts, expected)], **job))
     assert result.passed, result
     return json.loads(result.step("Dial").output)

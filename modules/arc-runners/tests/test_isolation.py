@@ -40,11 +40,11 @@ def test_one_fleet_serves_both_kinds_of_runner_from_different_pools(tmp_path):
     assert node_class(rendering, "m7i-8xlarge")["role"] == "acme-ci-node-role"
 
 
-@pytest.mark.parametrize(("ip_family", "prefixes"), [("ipv4", 1), ("ipv6", None)])
-def test_only_a_single_use_node_on_ipv4_is_launched_with_its_pods_addresses(tmp_path, ip_family, prefixes):
-    rendering = rendered(tmp_path, ALONE, base={"ip_family": ip_family})
-    assert node_class(rendering, "m7i-8xlarge-single").get("ipPrefixCount") == prefixes
-    assert "ipPrefixCount" not in node_class(rendering, "m7i-8xlarge")
+def test_no_node_lists_its_images_where_a_job_may_be_root_on_another(tmp_path):
+    with_one, without = rendered(tmp_path / "with", ALONE), rendered(tmp_path / "without", runner())
+    for pool in ("m7i-8xlarge-single", "m7i-8xlarge", "g6-4xlarge"):
+        assert "nodeStatusMaxImages: 0" in node_class(with_one, pool)["userData"]
+    assert "nodeStatusMaxImages" not in node_class(without, "m7i-8xlarge")["userData"]
 
 
 def test_karpenter_removes_a_used_node_at_once_and_the_compactor_leaves_it_alone(tmp_path):
@@ -87,7 +87,7 @@ PATCHED = {"modules/arc-runners/module.py": UNSELECTIVE, "modules/arc-runners/mo
         (runner(isolation="node"), {"arc": {"hooks_source": "runner-image"}}, "needs OSDC's own hooks"),
         (runner(isolation="node"), {"arc": {"chart_version": "0.14.1-jeanschmidt.18"}}, "placeholders"),
         (runner(mode="direct"), {"files": PATCHED}, "kept for 'isolation: node'"),
-        (runner(), {"base": {"ip_family": "ipv4"}, "karpenter": {"chart_version": "1.7.1"}}, "their pods' addresses"),
+        (runner(), {"base": {"eks_version": "1.31"}}, "can read the spec of every pod"),
         (runner(max_processes=2048), {}, "can only raise"),
         (runner(max_processes=10), {}, "1024"),
         (runner(isolation="vm"), {}, "node"),
@@ -97,10 +97,13 @@ def test_check_names_what_cannot_hold(tmp_path, mine, settings, words):
     assert words in str(check(with_runners(tmp_path, ALONE, mine, **settings)))
 
 
-def test_a_single_use_node_has_every_daemon_of_its_twin(tmp_path):
+def test_a_single_use_node_has_its_twins_daemons_but_the_janitor(tmp_path):
     monitoring = {"grafana_cloud_url": "https://metrics.example.com/api/prom/push"}
     rendering = rendered(
         tmp_path, ALONE | {"node_fleet": "g6", "gpu": 1}, modules=["monitoring"], monitoring=monitoring
     )
     daemons = {node.pool.name: {each.name for each in node.daemons} for node in rendering.nodes}
-    assert daemons["g6-4xlarge-single"] == daemons["g6-4xlarge"] | {"node-sealer"}
+    assert daemons["g6-4xlarge-single"] == daemons["g6-4xlarge"] - {"image-cache-janitor"} | {
+        "node-sealer",
+        "pod-network",
+    }

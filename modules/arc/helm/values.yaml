@@ -1,6 +1,7 @@
+# These name repositories and workflows, so they stay off port 8080, which single-use nodes reach for Harbor.
 metrics:
-  controllerManagerAddr: ":8080"
-  listenerAddr: ":8080"
+  controllerManagerAddr: ":9080"
+  listenerAddr: ":9080"
   listenerEndpoint: /metrics
 
 flags:

@@ -1,4 +1,4 @@
-"""Stand-ins for the images with which nodes get the container hooks."""
+"""Stand-ins for the images with which nodes get the container hooks and the network plugins."""
 
 from osdc_deploy import Target
 from osdc_deploy.rehearsal import CondaForge, Containers, Debian, StandInImage
@@ -6,6 +6,13 @@ from osdc_generators import names
 
 
 def prepare(containers: Containers, target: Target) -> None:
+    plugins: dict[str, Debian | CondaForge] = {
+        f"/init/{name}": CondaForge("cni-plugins", "1.3.0", f"lib/cni/{name}")
+        for name in ("host-local", "loopback", "ptp")
+    }
+    # The real program also asks EC2 for the node's interface, and turns forwarding on.
+    install = ["cp", "-P", *plugins, "/host/opt/cni/bin"]
+    containers.provide_image(StandInImage(names.CNI_PLUGINS_IMAGE, plugins, entrypoint=install))
     if target.cluster.arc.hooks == "osdc":
         containers.provide_image(StandInImage(names.STATIC_SHELL_IMAGE))
     if target.cluster.arc.downloads_hooks:

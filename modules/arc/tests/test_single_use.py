@@ -37,7 +37,7 @@ def token_of(api, rendering):
     ours = ("node-sealer", "osdc-taint.kube-system.node-sealer", "osdc-single-use-nodes")
     objects = rendering.component("arc").objects
     rights = [each for each in objects if each["metadata"]["name"] in ours and each["kind"] != "DaemonSet"]
-    # These stand in for what the EBS add-on and the Node authorizer grant.
+    # This stands in for what the EBS add-on grants.
     may_patch = [kube.rule("nodes nodes/status", "get patch")]
     rights += [kube.service_account("ebs-csi-node-sa", SYSTEM)]
     rights += kube.grant("stand-in-ebs", kube.account_subject("ebs-csi-node-sa", SYSTEM), may_patch)
@@ -143,15 +143,17 @@ def test_no_token_on_a_used_node_opens_it_again_or_changes_another(bare_stack, a
 
 def test_a_kubelet_reports_on_its_used_node_but_cannot_relabel_it(bare_stack, api, token_of):
     api.merge(node("first", USED))
+
+    def patch(*arguments):
+        command = ["kubectl", "--as=system:node:first", "--as-group=system:nodes", "patch", "node", "first"]
+        command += ["--dry-run=server", "--type=merge", *arguments]
+        return subprocess.run(command, env=bare_stack.environ, capture_output=True, text=True, check=False).stderr
+
     nodes = {"apiGroup": "rbac.authorization.k8s.io", "kind": "Group", "name": "system:nodes"}
-    # The stack has no Node authorizer, so a role stands in for it.
-    with applied(api, kube.grant("stand-in-kubelet", nodes, [kube.rule("nodes nodes/status", "get patch")])):
-
-        def patch(*arguments):
-            command = ["kubectl", "--as=system:node:first", "--as-group=system:nodes", "patch", "node", "first"]
-            command += ["--dry-run=server", "--type=merge", *arguments]
-            return subprocess.run(command, env=bare_stack.environ, capture_output=True, text=True, check=False).stderr
-
+    # Unlike a kubelet, kubectl gets the status before it patches it.
+    with applied(api, kube.grant("for-kubectl", nodes, [kube.rule("nodes/status", "get")])):
         wait_for_policy(lambda: patch("--subresource=status", '--patch={"metadata": {"labels": {"role": "a"}}}'))
+        # Without this label, the node would get the VPC CNI's pod.
+        assert "Policy" in patch('--patch={"metadata": {"labels": {"osdc.io/single-use": null}}}')
         assert patch("--subresource=status", '--patch={"status": {"phase": "Running"}}') == ""
         assert patch('--patch={"metadata": {"labels": {"topology.ebs.csi.aws.com/zone": "a"}}}') == ""

@@ -3,7 +3,7 @@
 import pytest
 
 from osdc_config import Runner
-from osdc_generators import Context, check
+from osdc_generators import Context, check, render
 from osdc_generators._internal import Blueprint, Offline
 from support import FLEET_MODULES, GITHUB, consumer, only
 from support.runners import DOCKER, PARTNER, runner
@@ -11,9 +11,9 @@ from support.runners import DOCKER, PARTNER, runner
 RELEASE = {"runner_class": "release"}
 
 
-def workspace(root, **buildkit):
+def workspace(root, keys=(), **buildkit):
     runners = {"arc-runners": GITHUB | {"additional_orgs": [PARTNER]}}
-    files = {"modules/arc-runners/defs/mine.yaml": {"runner": runner()}}
+    files = {"modules/arc-runners/defs/mine.yaml": {"runner": runner(**dict(keys))}}
     return consumer(root, files, modules=[*FLEET_MODULES, "buildkit"], buildkit=buildkit, **runners)
 
 
@@ -39,6 +39,13 @@ def test_a_runner_that_is_kept_apart_is_admitted_only_by_name(tmp_path, keys, is
     )
     org = only(blueprint.cluster.arc_runners.additional_orgs) if is_partners else None
     assert {service.admits(Runner(**runner(**keys)), org) for service in services} == {is_admitted}
+
+
+@pytest.mark.parametrize(("allowed", "is_open"), [([], False), (["mine"], True)])
+def test_the_network_policy_names_no_source_only_if_an_isolated_runner_is_admitted(tmp_path, allowed, is_open):
+    rendering = render(workspace(tmp_path, {"isolation": "node"}, allow_runners=allowed), "demo")
+    rule = only(rendering.component("buildkit").object("NetworkPolicy", "buildkitd-lb-ingress")["spec"]["ingress"])
+    assert ("from" not in rule) == is_open
 
 
 def test_a_name_that_the_cluster_lacks_is_reported(tmp_path):

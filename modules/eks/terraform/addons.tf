@@ -20,6 +20,15 @@ locals {
     }
   }
 
+  # A job may be root on a single-use node, and the CNI's token reads every pod. So those nodes have a network of
+  # their own. An affinity replaces the add-on's, whose terms are the first three.
+  cni_nodes = [
+    { key = "kubernetes.io/os", operator = "In", values = ["linux"] },
+    { key = "kubernetes.io/arch", operator = "In", values = ["amd64", "arm64"] },
+    { key = "eks.amazonaws.com/compute-type", operator = "NotIn", values = ["fargate", "hybrid", "auto"] },
+    { key = "osdc.io/single-use", operator = "NotIn", values = ["true"] },
+  ]
+
   addon_versions = merge(
     { for name, addon in data.aws_eks_addon_version.default : name => addon.version },
     lookup(local.pinned_addons, var.eks_version, {}),
@@ -45,6 +54,11 @@ resource "aws_eks_addon" "vpc_cni" {
   # The add-on's schema refuses ENABLE_IPv6 and ENABLE_IPv4; it takes them from the cluster.
   configuration_values = jsonencode({
     enableNetworkPolicy = tostring(var.enable_network_policy)
+    affinity = {
+      nodeAffinity = {
+        requiredDuringSchedulingIgnoredDuringExecution = { nodeSelectorTerms = [{ matchExpressions = local.cni_nodes }] }
+      }
+    }
     env = merge(
       { ENABLE_PREFIX_DELEGATION = "true" },
       local.cni_variables[var.ip_family],

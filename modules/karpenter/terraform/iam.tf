@@ -8,7 +8,7 @@ locals {
   ec2       = "arn:${local.partition}:ec2:${var.aws_region}"
   owner_tag = "kubernetes.io/cluster/${var.cluster_name}"
 
-  service_accounts = { controller = ["karpenter:karpenter"], tagger = ["karpenter:interface-tagger"] }
+  service_accounts = { controller = ["karpenter:karpenter"] }
 
   created = [
     for kind in ["fleet", "instance", "volume", "network-interface", "launch-template", "spot-instances-request"] :

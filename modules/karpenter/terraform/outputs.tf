@@ -17,7 +17,3 @@ output "queue_arn" {
 output "queue_url" {
   value = aws_sqs_queue.interruptions.url
 }
-
-output "tagger_role_arn" {
-  value = join("", aws_iam_role.tagger[*].arn)
-}

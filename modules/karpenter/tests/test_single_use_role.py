@@ -22,9 +22,6 @@ REGION, ROLE = "us-east-2", "acme-ci-single-use-node"
 EC2, ECR = (f"arn:aws:{service}:{REGION}" for service in ("ec2", "ecr"))
 HERE = {"aws:RequestedRegion": REGION}
 SINGLE_USE = {f"aws:ResourceTag/{names.SINGLE_USE_LABEL}": "acme-ci"}
-INSTANCE_TAG = "node.k8s.amazonaws.com/instance_id"
-OWN, ANOTHERS = (SINGLE_USE | {f"aws:ResourceTag/{INSTANCE_TAG}": each} for each in ("i-own", "i-other"))
-CNI_TAGS = {INSTANCE_TAG: "i-own", "cluster.k8s.amazonaws.com/name": "acme-ci", "eks:eni:owner": "amazon-vpc-cni"}
 IMAGE = f"{ACCOUNT}.dkr.ecr.{REGION}.amazonaws.com/ci/runner:1"
 ONLY_TERRAFORM = "def steps(ctx):\n    return ctx.inherited()[:1]\n"
 
@@ -33,40 +30,22 @@ def pull(account, repository):
     return Request("ecr:BatchGetImage", f"{ECR}:{account}:repository/{repository}", {"aws:ResourceAccount": account})
 
 
-def on_interface(action, tags):
-    return Request(f"ec2:{action}", f"{EC2}:{ACCOUNT}:network-interface/a", HERE | tags)
-
-
-def tagging(present, tags):
-    asked = {f"aws:RequestTag/{key}": value for key, value in tags.items()}
-    return on_interface("CreateTags", present | asked | {"aws:TagKeys": list(tags)})
+def on_interface(action):
+    return Request(f"ec2:{action}", f"{EC2}:{ACCOUNT}:network-interface/a", HERE | SINGLE_USE)
 
 
 NEEDED = [
-    *(Request(f"ec2:Describe{what}", "*", HERE) for what in ("Instances", "InstanceTypes", "NetworkInterfaces")),
-    tagging(OWN, CNI_TAGS),
-    tagging(OWN, {"team": "ci"}),
-    on_interface("AssignIpv6Addresses", OWN),
+    *(Request(f"ec2:Describe{what}", "*", HERE) for what in ("Instances", "InstanceTypes")),
     Request("ecr:GetAuthorizationToken", "*"),
-    *(
-        pull("602401143452", name)
-        for name in ("amazon-k8s-cni-init", "amazon/aws-network-policy-agent", "eks/kube-proxy")
-    ),
+    *(pull("602401143452", name) for name in ("eks/aws-ebs-csi-driver", "eks/kube-proxy")),
     pull(ACCOUNT, "ci/runner"),
 ]
 FORBIDDEN = [
     Request("ssm:GetParameter", f"arn:aws:ssm:{REGION}:{ACCOUNT}:parameter/a", HERE),
-    *(on_interface("AssignIpv6Addresses", tags) for tags in ({}, SINGLE_USE, ANOTHERS)),
-    on_interface("AssignPrivateIpAddresses", OWN),
-    *(tagging(tags, CNI_TAGS) for tags in ({}, SINGLE_USE, ANOTHERS)),
-    tagging(SINGLE_USE, {INSTANCE_TAG: "i-other"}),
-    tagging(OWN, CNI_TAGS | {"node.k8s.amazonaws.com/no_manage": "true"}),
-    *(
-        on_interface(action, OWN)
-        for action in ("UnassignPrivateIpAddresses", "ModifyNetworkInterfaceAttribute", "DetachNetworkInterface")
-    ),
-    on_interface("CreateNetworkInterface", {}),
-    Request("ec2:CreateTags", f"{EC2}:{ACCOUNT}:instance/a", OWN),
+    Request("ec2:DescribeNetworkInterfaces", "*", HERE),
+    *map(on_interface, ("AssignIpv6Addresses", "AssignPrivateIpAddresses", "CreateTags", "CreateNetworkInterface")),
+    *map(on_interface, ("ModifyNetworkInterfaceAttribute", "DetachNetworkInterface")),
+    Request("ec2:CreateTags", f"{EC2}:{ACCOUNT}:instance/a", HERE | SINGLE_USE),
     Request("eks-auth:AssumeRoleForPodIdentity", f"arn:aws:eks:{REGION}:{ACCOUNT}:cluster/acme-ci"),
     pull(ACCOUNT, "product"),
     pull(ACCOUNT, "eks/product"),
@@ -138,29 +117,15 @@ def groups_named(ec2, ending):
 def test_the_role_boots_a_node_and_reaches_nothing_else(bare_stack, made):
     iam = aws(bare_stack, "iam")
     policies, role = policies_of(iam, role=ROLE), iam.get_role(RoleName=ROLE)["Role"]
-
-    def is_allowed(request):
-        caller = {"aws:userid": f"{role['RoleId']}:i-own"}
-        return allows(policies, Request(request.action, request.resource, request.context | caller))
-
     assert mistakes_in(only(policies)) == []
-    assert [request for request in NEEDED if not is_allowed(request)] == []
-    assert [request for request in FORBIDDEN if is_allowed(request)] == []
+    assert [request for request in NEEDED if not allows(policies, request)] == []
+    assert [request for request in FORBIDDEN if allows(policies, request)] == []
     assert iam.list_attached_role_policies(RoleName=ROLE)["AttachedPolicies"] == []
 
     entry = aws(bare_stack, "eks").describe_access_entry(clusterName="acme-ci", principalArn=role["Arn"])
     assert entry["accessEntry"]["type"] == "EC2_LINUX"
     passing = Request("iam:PassRole", role["Arn"], {"iam:PassedToService": "ec2.amazonaws.com"})
     assert allows(policies_of(iam, role="acme-ci-karpenter-controller"), passing)
-
-
-def test_the_taggers_role_only_names_the_instances_of_single_use_interfaces(bare_stack, made):
-    policies = policies_of(aws(bare_stack, "iam"), role="acme-ci-interface-tagger")
-    assert mistakes_in(only(policies)) == []
-    assert allows(policies, Request("ec2:DescribeNetworkInterfaces", "*", HERE))
-    assert allows(policies, tagging(SINGLE_USE, {INSTANCE_TAG: "i-own"}))
-    assert not allows(policies, tagging({}, {INSTANCE_TAG: "i-own"}))
-    assert not allows(policies, tagging(SINGLE_USE, {"team": "other"}))
 
 
 def test_the_groups_that_a_node_gets_open_what_it_needs_and_close_the_rest_of_the_vpc(made):

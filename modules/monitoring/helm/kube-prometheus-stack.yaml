@@ -40,6 +40,8 @@ prometheus-node-exporter:
     - --collector.conntrack
 
 kube-state-metrics:
+  # It names every pod, so it stays off port 8080, which single-use nodes reach for Harbor.
+  service: {port: 9080}
   prometheus:
     monitor: {enabled: false}
   collectors:

@@ -77,7 +77,7 @@ def test_a_docker_job_keeps_its_server_proxy_role_and_mirror_and_is_root(tmp_pat
     assert found.role == ROLE
     assert found.secrets == ("proxy-login",)
     assert f"it can lift the node's firewall, and use the role {only(found.node_roles)}" in str(found)
-    assert "the specs of nodes, pods and Services" in str(found)
+    assert "nodes and Services, and its own node's pods" in str(found)
     assert found.node_reaches == (
         "the API server and pods that are no job's, at the ports 53, 443, 8080",
         "10.1.1.1/32, port 3128",

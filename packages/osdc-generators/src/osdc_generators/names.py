@@ -72,6 +72,8 @@ PRIVATE_RANGES = (
 ALPINE_IMAGE = "public.ecr.aws/docker/library/alpine:3.24"
 STATIC_SHELL_IMAGE = "public.ecr.aws/docker/library/busybox:1.37.0-musl"
 AMAZON_LINUX_IMAGE = "public.ecr.aws/amazonlinux/amazonlinux:2023"
+# The VPC CNI's first container, which brings the standard network plugins. EKS's AMI has none.
+CNI_PLUGINS_IMAGE = "public.ecr.aws/eks/amazon-k8s-cni-init:v1.20.4-eksbuild.1"
 
 
 # By their form, so that a new version needs no release of OSDC. `-4-cores` is how GitHub names its larger runners.

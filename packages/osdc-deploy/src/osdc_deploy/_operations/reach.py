@@ -81,7 +81,10 @@ class RunnerReach:
         if self.root_on_node:
             roles = "".join(f", and use the role {role}" for role in self.node_roles)
             yield "Root on its node", f"yes: it can lift the node's firewall{roles}"
-            yield "Reads as root", "the specs of nodes, pods and Services, and events, with the tokens of EKS's add-ons"
+            pods = (
+                "its own node's pods" if self.isolation == "node" else "every pod and event, with the VPC CNI's token"
+            )
+            yield "Reads as root", f"the cluster's nodes and Services, and {pods}"
             if self.node_reaches is None:
                 yield "Reaches as root", "all that the VPC routes to"
             else:

@@ -3,6 +3,7 @@
 The tests stand in for Karpenter's removal of single-use nodes.
 """
 
+import json
 import os
 from contextlib import contextmanager
 from importlib.resources import files
@@ -20,9 +21,9 @@ from osdc_generators._internal.live import TOOLS_IMAGE
 from support import FLEET_MODULES, GITHUB, consumer, only, write
 from support.canary import parse
 from support.docker_stand_in import daemon_image, unpacked_docker, with_client
-from support.job_network import private_hosts, promised, reached_by_a_job
+from support.job_network import dialling, private_hosts, promised, reached_by_a_job
 from support.live import eventually
-from support.real_nodes import FIVE_MINUTES, RUNNER, RUNNERS, SCALE_SET, startup_taints
+from support.real_nodes import FIVE_MINUTES, RUNNER, RUNNERS, SCALE_SET, on_node, startup_taints
 
 ENV = {"GREETING": "it's $(HOME) and $$,\nin two lines"}
 DIRECT = {"name": "direct", "mode": "direct", "node_fleet": "m7i", "vcpu": 2, "memory": "4Gi", "env": ENV}
@@ -99,14 +100,35 @@ def test_a_deploy_locks_the_tools_image(contained, rendering):
     assert only(pod["containers"])["image"].startswith(f"{TOOLS_IMAGE}@sha256:")
 
 
-def test_an_isolated_job_gets_a_new_node_and_the_next_job_waits_for_another(contained, rendering):
-    job = Job([JobStep("Seccomp", "grep '^Seccomp:' /proc/self/status")])
+# A network namespace stands in for the IPv4 internet. It has no route to pods, so it answers only the node's address.
+DIAL_IPV4 = """
+pod=$(ls /run/netns/cni-* | head -1)
+trap 'kill $server; ip netns delete beyond' EXIT
+ip netns add beyond
+ip link add beyond up type veth peer eth0 netns beyond
+ip address add 198.51.100.1/24 dev beyond
+nsenter --net=/run/netns/beyond sh -ec 'ip link set eth0 up; ip address add 198.51.100.5/24 dev eth0'
+nsenter --net=/run/netns/beyond busybox httpd -f -p 80 -h /etc &
+server=$!
+nsenter --net=$pod timeout 30 bash -c 'until : </dev/tcp/198.51.100.5/80; do sleep 0.1; done' 2>/dev/null
+echo reached
+"""
+
+
+def test_an_isolated_job_gets_a_new_node_and_the_next_job_waits_for_another(contained, rendering, private):
+    hosts, allowed = promised(reach_of(rendering, "apart"), private)
+    addresses = JobStep("Addresses", "ip -o address show eth0")
+    job = Job([JobStep("Seccomp", "grep '^Seccomp:' /proc/self/status"), addresses, dialling(hosts, allowed)])
     first = run_job(contained.target, "ci-apart", job)
     assert first.passed, first
     assert first.step("Seccomp").output.split() == ["Seccomp:", "2"]
     used = only(contained.kube.find("v1", "Node", selector=f"{names.FLEET_LABEL}=apart,{names.SINGLE_USE_LABEL}"))
     assert startup_taints(used) == []
     assert kube.taint("osdc.io/used") in used["spec"]["taints"]
+    # Its node has no VPC CNI, nor the stand-in for that.
+    assert "inet6 2001:2::" in first.step("Addresses").output
+    assert json.loads(first.step("Dial").output) == allowed
+    assert on_node(contained, used["metadata"]["name"], DIAL_IPV4).split() == ["reached"]
 
     with start_job(contained.target, "ci-apart", job) as second:
 

@@ -23,6 +23,7 @@ def user_data(
     *,
     fast_image_pull: bool = False,
     max_processes: int | None = None,
+    hides_images: bool = False,
 ) -> str:
     """Build a node's MIME user data. Any changed byte makes Karpenter replace the nodes, so the layout is fixed."""
     prefers_closest = topology_policy in ("best-effort", "restricted")
@@ -32,6 +33,7 @@ def user_data(
         "topologyManagerScope": topology_scope,
         "topologyManagerPolicyOptions": {"prefer-closest-numa-nodes": "true"} if prefers_closest else None,
         "podPidsLimit": max_processes,
+        "nodeStatusMaxImages": 0 if hides_images else None,
     }
     return _user_data(kube.present(kubelet), script, fast_image_pull=fast_image_pull)
 
@@ -109,13 +111,11 @@ def node_class(
     labels: Mapping[str, str] | None = None,
     role: str = "node-role",
     group_tags: Sequence[Mapping[str, str]] = (),
-    prefixes: int | None = None,
 ) -> Manifest:
     """Build an EC2NodeClass. `role` is the name of its nodes' IAM role, after the cluster's.
 
     `ami` is a selector term. Without one, nodes take the locked AL2023 image for the cluster's version.
-    `group_tags` select security groups, in place of the cluster's own. A node is launched with `prefixes` blocks of
-    addresses for its pods.
+    `group_tags` select security groups, in place of the cluster's own.
     """
     # gp3 allows 500 IOPS for each GiB, and 1 MiB/s for every 4 IOPS.
     iops = min(iops, max(3000, 500 * disk_gib))
@@ -136,7 +136,6 @@ def node_class(
         # An existing network's subnets are not ours to tag, and may serve several clusters.
         "subnetSelectorTerms": subnets or [{"tags": discovery}],
         "securityGroupSelectorTerms": [{"tags": dict(each)} for each in group_tags or [discovery]],
-        "ipPrefixCount": prefixes,
         "role": f"{cluster.cluster_name}-{role}",
         "instanceStorePolicy": "RAID0" if raid0 else None,
         "capacityReservationSelectorTerms": [{"id": reservation} for reservation in reservations] or None,

@@ -16,7 +16,13 @@ from .live import LiveValues, Unknown
 # The `tools_image` of the runners that `init` and `new runner` write.
 TOOLS_IMAGE = "ghcr.io/catthehacker/ubuntu:gh-24.04"
 # They run with power over every runner node, or every job runs in them or mounts them.
-LOCKED_IMAGES = (names.AMAZON_LINUX_IMAGE, names.ALPINE_IMAGE, names.STATIC_SHELL_IMAGE, TOOLS_IMAGE)
+LOCKED_IMAGES = (
+    names.AMAZON_LINUX_IMAGE,
+    names.ALPINE_IMAGE,
+    names.STATIC_SHELL_IMAGE,
+    names.CNI_PLUGINS_IMAGE,
+    TOOLS_IMAGE,
+)
 LATEST_AMI = "al2023@latest"
 _EKS_AMIS = re.compile(r"amazon-eks-node-al2023-\w+-\w+-[\d.]+-\*")
 

@@ -260,12 +260,14 @@ def _pulls_fast(cluster: Cluster, pool: Pool) -> bool:
     return cluster.nodepools.fast_image_pull if own is None else own
 
 
-def _node_class(cluster: Cluster, module: str, pool: Pool, script: str | None, max_processes: int) -> Manifest:
+def _node_class(
+    cluster: Cluster, module: str, pool: Pool, script: str | None, max_processes: int, *, hides_images: bool
+) -> Manifest:
     options, speed = pool.options, volume_speed(pool)
     tags = {
         "InstanceType": pool.instance_type,
         "GPU": "nvidia" if pool.gpu else None,
-        # Karpenter copies it to the node's network interface, and the role may change only interfaces that have it.
+        # Karpenter copies it to the node's network interface, by which a deploy finds the groups that are in use.
         names.SINGLE_USE_LABEL: cluster.cluster_name if pool.single_use else None,
     }
     # The groups of all single-use nodes, and that of this fleet's.
@@ -283,14 +285,13 @@ def _node_class(cluster: Cluster, module: str, pool: Pool, script: str | None, m
         tags=kube.present(tags),
         role="single-use-node" if pool.single_use else "node-role",
         group_tags=[{names.SINGLE_USE_LABEL: each} for each in groups],
-        # Its role may not ask for IPv4 addresses. On IPv6 it must ask: EC2 refuses Karpenter's launch with a prefix.
-        prefixes=1 if pool.single_use and cluster.base.ip_family == "ipv4" else None,
         boot=karpenter.user_data(
             options.topology_manager_policy,
             options.topology_manager_scope,
             script,
             fast_image_pull=_pulls_fast(cluster, pool),
             max_processes=max_processes,
+            hides_images=hides_images,
         ),
     )
 
@@ -325,6 +326,8 @@ def generate_nodepools(
     exempt = taint_exemptions or {}
     read = cache(partial(read_node_script, ip_family=cluster.base.ip_family))
     single_use_fleets = {runner.fleet for runner in runners if runner.owns_node}
+    # Root on a single-use node has kube-proxy's token, which reads every Node, and so the images that its status lists.
+    hides_images = bool(single_use_fleets)
     process_limits = _process_limits(cluster, runners)
     pairs = NodePools()
     findings: list[Finding] = []
@@ -344,7 +347,8 @@ def generate_nodepools(
                 variants.append(pool.for_single_use())
                 findings += _check_name(variants[-1])
             for each in variants:
-                node_class = _node_class(cluster, module, each, script, process_limits[each.fleet, each.single_use])
+                limit = process_limits[each.fleet, each.single_use]
+                node_class = _node_class(cluster, module, each, script, limit, hides_images=hides_images)
                 pairs.append(NodePoolPair(each, _node_pool(cluster, module, each, taints), node_class))
     raise_for_errors(findings)
     return pairs

@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from osdc_generators import Manifest, names
+from osdc_generators import Manifest
 
 from ..sandbox.layout import SYSTEM_PATH, on_nodes
 from .network import Network
@@ -31,7 +31,7 @@ class Machine:
         files: NodeFiles,
     ) -> None:
         self.name, self._folder = name, _FOLDER / name
-        files.write(self._folder, number, taints, is_base=labels.get("role") == names.BASE_ROLE)
+        files.write(self._folder, number, taints, labels)
         command: list[str | Path] = [
             *("nsenter", f"--net={network.add_node(number)}"),
             *("unshare", "--mount", "--uts", "--ipc", "--pid", "--fork", "--kill-child", "--mount-proc"),

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from osdc_generators import Manifest
+from osdc_generators import Manifest, names
 from osdc_generators._internal import read_node_script
 
 from ...._adapters.process import Processes
@@ -27,18 +27,19 @@ class NodeFiles:
     kubeconfig: Path
     authority: bytes
 
-    def write(self, folder: Path, number: int, taints: list[Manifest], *, is_base: bool) -> None:
+    def write(self, folder: Path, number: int, taints: list[Manifest], labels: Mapping[str, str]) -> None:
         """Fill the folder that `boot.sh` reads."""
+        # The VPC CNI stays off such a node, so it gets no stand-in for it either.
+        is_single_use = names.SINGLE_USE_LABEL in labels
         containerd = render(
             "containerd.toml.j2",
             pause_image=PAUSE_IMAGE,
             runc=on_nodes(self.programs["runc"]),
-            cni_folder=on_nodes(self.programs["cni-plugins"]),
+            cni_folder="/opt/cni/bin" if is_single_use else on_nodes(self.programs["cni-plugins"]),
         )
         files = {
             "etc/containerd/config.toml": containerd,
             "etc/containerd/base-spec.json": json.dumps(_base_spec()),
-            "etc/cni/net.d/10-pods.conflist": json.dumps(self._pod_network(number)),
             "etc/kubernetes/kubeconfig": self.kubeconfig.read_text(encoding="utf-8"),
             "etc/kubernetes/kubelet.json": json.dumps(self._kubelet(number, taints)),
             "etc/kubernetes/kube-proxy.json": json.dumps(self._kube_proxy(number)),
@@ -49,7 +50,9 @@ class NodeFiles:
             "drop_caches": "",
             "address": self.addresses.node(number),
         }
-        if is_base:
+        if not is_single_use:
+            files["etc/cni/net.d/10-pods.conflist"] = json.dumps(self._pod_network(number))
+        if labels.get("role") == names.BASE_ROLE:
             files["user-data"] = read_node_script(TEMPLATES / "base-user-data.sh")
         for name, text in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)

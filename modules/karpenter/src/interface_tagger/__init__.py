@@ -1,1 +1,0 @@
-"""Writes on the network interface of each new single-use node which instance it belongs to."""
