@@ -11,6 +11,8 @@ from support.stand_in_agent import StandInAgent
 pytestmark = pytest.mark.xdist_group("hooks-files")
 
 LARGE = bytes(range(256)) * 4096
+# More than the hooks read while the pod starts.
+HUGE = LARGE * 40
 MATCHER = json.dumps({"problemMatcher": []})
 
 
@@ -30,7 +32,7 @@ def files_in(folder):
 @pytest.fixture(scope="module")
 def agent():
     with StandInAgent() as agent:
-        action = download(agent, "org/first/v1", {"dist/large": LARGE, "run.sh": b"echo ran", "m.json": b"{}"})
+        action = download(agent, "org/first/v1", {"dist/huge": HUGE, "run.sh": b"echo ran", "m.json": b"{}"})
         (action / "run.sh").chmod(0o755)
         (action / "link").symlink_to("run.sh")
         (action / "empty").mkdir()
@@ -48,7 +50,7 @@ def test_the_response_names_the_pod_and_says_that_the_image_is_alpine(agent):
 
 def test_actions_arrive_with_their_modes_links_and_empty_folders(agent):
     action = agent.pod_work / "_actions/org/first/v1"
-    assert (action / "dist/large").read_bytes() == LARGE
+    assert (action / "dist/huge").read_bytes() == HUGE
     assert os.access(action / "run.sh", os.X_OK)
     assert str((action / "link").readlink()) == "run.sh"
     assert (action / "empty").is_dir()

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from . import pod
+from . import manifest, pod, refusals
 from .api import Api, Object
 from .call import STDERR, Call
 from .errors import HookError
@@ -49,16 +49,15 @@ class Commands:
         return 0
 
     def _prepare(self, call: Call, command: PrepareJob) -> Object:
-        folders = work_folders(command.container) if command.container else None
+        folders = work_folders(refusals.container_of(command))
         api = Api(call.environ)
-        started = pod.start(api, call, command)
-        response: Object = {"state": {"pod": started.name}, "context": {"services": started.services}}
-        if folders:
-            link = Link(api, started.name, float(call.environ.get("OSDC_HOOKS_LEASE_SECONDS", _LEASE_SECONDS)))
-            self._job = Job(link, *folders)
-            response["isAlpine"] = self._job.set_up(call, started.variables)
-            response["context"]["container"] = {"id": started.name, "network": started.name}
-        return response
+        lease = float(call.environ.get("OSDC_HOOKS_LEASE_SECONDS", _LEASE_SECONDS))
+        job = Job(Link(api, manifest.pod_name(call.environ), lease), *folders)
+        started = pod.start(api, call, command, meanwhile=lambda: job.read_ahead(call))
+        self._job = job
+        is_alpine = job.set_up(call, started.variables)
+        context = {"services": started.services, "container": {"id": started.name, "network": started.name}}
+        return {"state": {"pod": started.name}, "context": context, "isAlpine": is_alpine}
 
     def _prepared(self) -> Job:
         if self._job:

@@ -36,6 +36,10 @@ class Job:
         self._outbound = Outbound(link, folders, agent_work, disk.written)
         self._mirror = Mirror(link, folders, disk)
 
+    def read_ahead(self, call: Call) -> None:
+        """Read the actions while the pod starts. This comes before `set_up`."""
+        self._outbound.read_everything(call)
+
     def set_up(self, call: Call, variables: Mapping[str, str]) -> bool:
         """Give the container its variables, folders and actions, and return whether its image is Alpine."""
         answer, _ = self.link.ask(

@@ -1,5 +1,6 @@
 """Sends the pod the files that the runner writes on the agent: actions, scripts, the event and the command files."""
 
+import itertools
 import os
 import re
 import stat
@@ -17,9 +18,15 @@ from .messages import PIECE, Fields
 _COMPLETED = ".completed"
 _BEING_UNPACKED = f"{folders.ACTIONS}/_temp_"
 _ENTRY_BYTES = 200
+# About 32 MiB of the agent's memory.
+_BATCHES_READ_AHEAD = 64
 
 # What the supervisor is to make, and its content.
 _Piece = tuple[Fields, bytes]
+# The pieces of one message.
+_Batch = tuple[list[Fields], bytes]
+# The inode and the time of change of each path.
+_Versions = dict[str, tuple[int, int]]
 
 
 class Outbound:
@@ -31,13 +38,18 @@ class Outbound:
         self._link = link
         self._job = job
         self._agent_work = agent_work
-        self._sent: dict[str, tuple[int, int]] = {}
+        self._sent: _Versions = {}
+        self._first: Iterable[_Batch] = ()
         self._lock = threading.Lock()
 
+    def read_everything(self, call: Call) -> None:
+        """Begin to read all that is in the agent's work folder as the job begins. The pod need not run yet."""
+        batches = _batches(self._news(call, "", [], self._sent))
+        self._first = itertools.chain(list(itertools.islice(batches, _BATCHES_READ_AHEAD)), batches)
+
     def send_everything(self, call: Call) -> None:
-        """Send all that is in the agent's work folder as the job begins."""
-        with self._lock:
-            self._send_news(call, "", [])
+        """Send what `read_everything` has begun to read."""
+        self._put(call, self._first)
 
     def send_for_step(self, call: Call, command: Sequence[str], variables: Mapping[str, str]) -> dict[str, str]:
         """Send what a step needs, and return the path of each of its command files, by its variable."""
@@ -49,29 +61,26 @@ class Outbound:
         in_temp = re.escape(self._job.absolute(folders.TEMP)) + r"/([\w.-]+)"
         scripts = [f"{folders.TEMP}/{name}" for name in re.findall(in_temp, " ".join(command))]
         others = [path for path in scripts if path not in self._from_pod] + [f"{folders.WORKFLOW}/event.json"]
+        files = [*command_files.values(), *filter(self._is_file, others)]
         with self._lock:
+            seen: _Versions = {}
             # A local composite action has the runner download more actions in mid-job.
-            self._send_news(call, folders.ACTIONS, [*command_files.values(), *filter(self._is_file, others)])
+            self._put(call, _batches(self._news(call, folders.ACTIONS, files, seen)))
+            self._sent |= seen
         return command_files
 
     def _is_file(self, path: str) -> bool:
         return (self._agent_work / path).is_file()
 
-    def _send_news(self, call: Call, folder: str, files: list[str]) -> None:
-        news: dict[str, tuple[int, int]] = {}
-        cache = call.environ.get("ACTIONS_RUNNER_ACTION_ARCHIVE_CACHE")
+    def _news(self, call: Call, folder: str, files: list[str], seen: _Versions) -> Iterator[_Piece]:
+        """Yield what is new below `folder`, noting each version in `seen`, and then these files."""
+        if (self._agent_work / folder).is_dir():
+            yield from self._walk(folder, call.environ.get("ACTIONS_RUNNER_ACTION_ARCHIVE_CACHE"), seen)
+        for path in files:
+            # A step may switch to another user, and a `docker://` step has its image's.
+            yield from self._pieces(path, 0o666 if path.startswith(folders.COMMANDS) else 0o644)
 
-        def pieces() -> Iterator[_Piece]:
-            if (self._agent_work / folder).is_dir():
-                yield from self._walk(folder, cache, news)
-            for path in files:
-                # A step may switch to another user, and a `docker://` step has its image's.
-                yield from self._pieces(path, 0o666 if path.startswith(folders.COMMANDS) else 0o644)
-
-        self._put(call, pieces())
-        self._sent |= news
-
-    def _walk(self, folder: str, cache: str | None, news: dict[str, tuple[int, int]]) -> Iterator[_Piece]:
+    def _walk(self, folder: str, cache: str | None, seen: _Versions) -> Iterator[_Piece]:
         with os.scandir(self._agent_work / folder) as listing:
             entries = {entry.name: entry for entry in listing}
         for name, entry in entries.items():
@@ -82,7 +91,7 @@ class Outbound:
             status = (completed or entry).stat(follow_symlinks=False)
             version = (status.st_ino, status.st_mtime_ns)
             is_new = self._sent.get(path) != version
-            news[path] = version
+            seen[path] = version
             # A whole action may be a link into the runner's cache, which the pod cannot see. No other link is followed:
             # the job chooses its actions, and one could lead to the agent's token.
             is_cached = completed and cache and Path(entry).resolve().is_relative_to(Path(cache).resolve())
@@ -90,7 +99,7 @@ class Outbound:
                 if is_new:
                     yield {"kind": "folder", "path": path}, b""
                 if is_new or not completed:
-                    yield from self._walk(path, cache, news)
+                    yield from self._walk(path, cache, seen)
             elif is_new and entry.is_symlink():
                 yield {"kind": "link", "path": path, "target": str(Path(entry).readlink())}, b""
             elif is_new and entry.is_file() and path not in self._from_pod:
@@ -104,17 +113,24 @@ class Outbound:
                 data = file.read(PIECE)
                 yield _file_entry(path, mode, data, True), data
 
-    def _put(self, call: Call, pieces: Iterable[_Piece]) -> None:
-        entries: list[Fields] = []
-        body = bytearray()
-        for entry, data in pieces:
-            if len(body) + _ENTRY_BYTES * len(entries) >= PIECE:
+    def _put(self, call: Call, batches: Iterable[_Batch]) -> None:
+        for number, (entries, body) in enumerate(batches):
+            # One message goes through even so, since a step that is cancelled still has command files.
+            if number:
                 call.check()
-                self._link.ask(call, "put", bytes(body), entries=entries)
-                entries, body = [], bytearray()
-            entries.append(entry)
-            body += data
-        self._link.ask(call, "put", bytes(body), entries=entries)
+            self._link.ask(call, "put", body, entries=entries)
+
+
+def _batches(pieces: Iterable[_Piece]) -> Iterator[_Batch]:
+    entries: list[Fields] = []
+    body = bytearray()
+    for entry, data in pieces:
+        if len(body) + _ENTRY_BYTES * len(entries) >= PIECE:
+            yield entries, bytes(body)
+            entries, body = [], bytearray()
+        entries.append(entry)
+        body += data
+    yield entries, bytes(body)
 
 
 def _file_entry(path: str, mode: int, data: bytes, continues: bool) -> Fields:

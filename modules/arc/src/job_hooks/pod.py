@@ -36,15 +36,15 @@ class Started:
     services: list[Object]
 
 
-def start(api: Api, call: Call, job: PrepareJob) -> Started:
+def start(api: Api, call: Call, job: PrepareJob, meanwhile: Callable[[], None] = lambda: None) -> Started:
     """Create the job's pod, and wait until its container runs and its services are healthy.
 
-    Raises HookError, and leaves no pod, if the job asks for what it cannot have or if the pod will never start.
+    `meanwhile` is called while the node starts the pod. Raises HookError, and leaves no pod, if the job asks for what
+    it cannot have or if the pod will never start.
     """
-    if job.container is None:
-        raise HookError(str(refusals.NO_CONTAINER))
+    container = refusals.container_of(job)
     template = Template.of_agent(call.environ)
-    own = _read_options(job.container, template.limits)
+    own = _read_options(container, template.limits)
     names = services.find_names(call, job.services)
     limits = template.limits.of_a_service()
     others = [
@@ -58,7 +58,6 @@ def start(api: Api, call: Call, job: PrepareJob) -> Started:
         message = "Not every service's name is written out in the workflow, so the job may have to use `localhost`."
         call.annotate("warning", f"{message} The option `--network-alias NAME` gives a service a name.")
 
-    container = job.container
     wanted, created = _create(
         api, call, lambda now: manifest.JobPod(now, call.environ, container, own, others, names.hosts)
     )
@@ -66,11 +65,12 @@ def start(api: Api, call: Call, job: PrepareJob) -> Started:
         for secret in wanted.secrets(created):
             api.create("secrets", secret)
         call.say(f"Created the pod {wanted.name}")
+        meanwhile()
         _wait(api, call, wanted.name, others)
-    except (HookError, Cancelled):
+    except (HookError, OSError, Cancelled):
         api.delete(f"pods/{wanted.name}", gracePeriodSeconds=_GRACE_SECONDS)
         raise
-    return Started(wanted.name, {**own.variables, **job.container.variables}, [each.context for each in others])
+    return Started(wanted.name, {**own.variables, **container.variables}, [each.context for each in others])
 
 
 def remove(api: Api, call: Call) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .errors import HookError
-from .request import Container
+from .request import Container, PrepareJob
 
 
 class Refusal(NamedTuple):
@@ -122,6 +122,13 @@ def raise_all(refused: Iterable[tuple[str, Refusal]]) -> None:
     """Raise one HookError with every refusal, each after the name of what it is about, if there are any."""
     if lines := [f"{owner}: {refusal}" for owner, refusal in refused]:
         raise HookError("\n".join(lines))
+
+
+def container_of(job: PrepareJob) -> Container:
+    """Return a job's own container. Raises HookError if it has only services."""
+    if job.container is None:
+        raise HookError(str(NO_CONTAINER))
+    return job.container
 
 
 def check_step(container: Container) -> None:

@@ -1,5 +1,6 @@
 """The supervisor's work with files: it lays out the job's folders, takes files from the agent and reads some back."""
 
+import io
 import os
 import stat
 from pathlib import Path
@@ -33,26 +34,26 @@ def is_alpine(job: Folders) -> bool:
 
 def put(job: Folders, entries: list[Fields], body: bytes) -> None:
     """Make folders, links and files. A file may come in pieces, and gets its name when it is whole."""
-    position = 0
+    # An action may have thousands of files, and pathlib would take half of the time.
+    content = io.BytesIO(body)
     made = set()
     for entry in entries:
-        path = Path(job.absolute(entry["path"]))
-        folder = path if entry["kind"] == "folder" else path.parent
+        path = job.absolute(entry["path"])
+        folder = path if entry["kind"] == "folder" else path.rpartition("/")[0]
         if folder not in made:
-            folder.mkdir(parents=True, exist_ok=True)
+            Path(folder).mkdir(parents=True, exist_ok=True)
             made.add(folder)
-        unfinished = folder / ".osdc-unfinished"
+        unfinished = f"{folder}/.osdc-unfinished"
         if entry["kind"] == "link":
-            unfinished.unlink(missing_ok=True)
-            unfinished.symlink_to(entry["target"])
-            unfinished.replace(path)
+            Path(unfinished).unlink(missing_ok=True)
+            Path(unfinished).symlink_to(entry["target"])
+            Path(unfinished).replace(path)
         elif entry["kind"] == "file":
-            with unfinished.open("ab" if entry["continues"] else "wb") as file:
-                file.write(body[position : position + entry["size"]])
-            position += entry["size"]
+            with open(unfinished, "ab" if entry["continues"] else "wb") as file:  # noqa: PTH123
+                file.write(content.read(entry["size"]))
             if entry["ends"]:
-                unfinished.chmod(entry["mode"])
-                unfinished.replace(path)
+                os.chmod(unfinished, entry["mode"])  # noqa: PTH101
+                os.replace(unfinished, path)  # noqa: PTH105
 
 
 def size(job: Folders, path: str) -> int | None:
