@@ -125,38 +125,30 @@ class _Node(Machine):
 
 
 class _Alike:
-    """Waiting pods with one request, in turn. `since` is when the first of them began to wait."""
+    """The pods with one request that wait for a booting node, in turn. `since` is when the first began to wait.
 
-    __slots__ = ("cpu_m", "memory_mib", "pods", "request", "since")
+    While there are any, this is in `line`, which has all that wait for the same pools, least CPU first.
+    """
 
-    def __init__(self, request: Resources, since: float) -> None:
-        self.request, self.cpu_m, self.memory_mib, self.since = request, request.cpu_m, request.memory_mib, since
+    __slots__ = ("cpu_m", "line", "memory_mib", "pods", "request", "since")
+
+    def __init__(self, request: Resources, line: list["_Alike"]) -> None:
+        self.request, self.cpu_m, self.memory_mib, self.line = request, request.cpu_m, request.memory_mib, line
         self.pods: OrderedDict[_Pod, None] = OrderedDict()
-
-
-class _Line:
-    """Pods that wait for a booting node. `groups` has them by their request, least CPU first."""
-
-    def __init__(self) -> None:
-        self.groups: list[_Alike] = []
-        self._by_request: dict[Resources, _Alike] = {}
+        self.since = 0.0
 
     def add(self, pod: _Pod) -> None:
-        request = pod.kind.request
-        if not (alike := self._by_request.get(request)):
-            alike = self._by_request[request] = _Alike(request, pod.since)
-        if not alike.pods:
-            alike.since = pod.since
-            insort(self.groups, alike, key=_REQUEST)
-        alike.pods[pod] = None
+        if not self.pods:
+            self.since = pod.since
+            insort(self.line, self, key=_REQUEST)
+        self.pods[pod] = None
 
     def remove(self, pod: _Pod) -> None:
-        alike = self._by_request[pod.kind.request]
-        del alike.pods[pod]
-        if alike.pods:
-            alike.since = next(iter(alike.pods)).since
+        del self.pods[pod]
+        if self.pods:
+            self.since = next(iter(self.pods)).since
         else:
-            self.groups.remove(alike)
+            self.line.remove(self)
 
 
 class Simulation:
@@ -175,9 +167,11 @@ class Simulation:
         kinds = [*(runner.job for runner in self.tallies), *agents]
         self._packer = Packer[_Node](kinds, spread=assumptions.packing == "spread")
         # Pods that the same pools can take wait in one line. Few such sets of pools occur, however many runners do.
-        lines = {tuple(kind.pools): _Line() for kind in kinds}
-        self._line_of = {kind: lines[tuple(kind.pools)] for kind in kinds}
-        self._lines_for: dict[NodeType, list[_Line]] = defaultdict(list)
+        lines: dict[tuple[NodeType, ...], list[_Alike]] = defaultdict(list)
+        keys = {kind: (kind.request, tuple(kind.pools)) for kind in kinds}
+        groups = {(request, pools): _Alike(request, lines[pools]) for request, pools in keys.values()}
+        self._alike = {kind: groups[key] for kind, key in keys.items()}
+        self._lines_for: dict[NodeType, list[list[_Alike]]] = defaultdict(list)
         for pools, line in lines.items():
             for pool in pools:
                 self._lines_for[pool].append(line)
@@ -295,13 +289,19 @@ class Simulation:
         node.pods += 1
         if node.booting:
             node.expected[pod] = None
-            self._line_of[kind].add(pod)
+            self._alike[kind].add(pod)
         else:
             self._bind(pod)
 
     def _stop_waiting(self, pod: _Pod) -> None:
         del pod.node.expected[pod]
-        self._line_of[pod.kind].remove(pod)
+        self._alike[pod.kind].remove(pod)
+
+    def _end_wait(self, pod: _Pod) -> None:
+        self._bind(pod)
+        # Only a limit on bursts holds jobs back until others have room.
+        if pod.claim.tally.runner.max_burst:
+            self._unblocked.append(pod.claim.tally)
 
     def _bind(self, pod: _Pod) -> None:
         """Note that a pod is on a ready node. The job starts when all of its pods are."""
@@ -353,7 +353,7 @@ class Simulation:
         cpu_m, memory_mib = node.free.cpu_m, node.free.memory_mib
         for line in self._lines_for[node.pool]:
             # This grows with the number of runners, so the cheap tests come first.
-            for alike in line.groups:
+            for alike in line:
                 if alike.cpu_m > cpu_m:
                     break
                 if alike.since < since and alike.memory_mib <= memory_mib and node.holds(alike.request):
@@ -374,8 +374,7 @@ class Simulation:
             pod.node, pod.since = node, self._now
             self._packer.add(node, pod.kind)
             node.pods += 1
-            self._bind(pod)
-            self._unblocked.append(pod.claim.tally)
+            self._end_wait(pod)
         if not node.pods:
             delay = self._assumed.consolidate_seconds
             node.expires = self._now + (node.pool.consolidate_after if delay is None else delay)
@@ -399,8 +398,7 @@ class Simulation:
         self._last_change = self._now
         for pod in list(node.expected):
             self._stop_waiting(pod)
-            self._bind(pod)
-            self._unblocked.append(pod.claim.tally)
+            self._end_wait(pod)
         self._offer_room(node)
 
     def _expire(self, node: _Node) -> None:
