@@ -109,7 +109,15 @@ class NodeFiles:
             "ranges": [[{"subnet": self.addresses.pods_of(number)}]],
             "routes": [{"dst": "::/0" if self.addresses.version == 6 else "0.0.0.0/0"}],
         }
-        return {"cniVersion": "1.0.0", "name": "pods", "plugins": [{"type": "ptp", "ipam": addresses}]}
+        plugins: list[Manifest] = [{"type": "ptp", "ipam": addresses}]
+        if self.addresses.version == 6:
+            # Nobody shares a pod's link, so it need not take up to two seconds to see that its address is free.
+            # `tuning` cannot be the first plugin.
+            plugins[:0] = [
+                {"type": "loopback"},
+                {"type": "tuning", "sysctl": {"net.ipv6.conf.default.accept_dad": "0"}},
+            ]
+        return {"cniVersion": "1.0.0", "name": "pods", "plugins": plugins}
 
 
 def _base_spec() -> Manifest:
