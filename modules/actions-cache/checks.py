@@ -26,6 +26,11 @@ def check_sizes(ctx: RuleContext) -> Iterator[Finding]:
         key = "max_entry_size" if "max_entry_size" in settings.model_fields_set else "max_repository_size"
         hint = "Lower actions_cache.max_entry_size, or raise actions_cache.max_repository_size."
         yield Finding.error("invalid-value", message, settings.position(key), hint)
+    if parse_quantity(repository) > parse_quantity(settings.max_size):
+        message = f"a repository may have {repository}, but the whole cache only {settings.max_size}"
+        key = "max_repository_size" if "max_repository_size" in settings.model_fields_set else "max_size"
+        hint = "Lower actions_cache.max_repository_size, or raise actions_cache.max_size."
+        yield Finding.error("invalid-value", message, settings.position(key), hint)
 
 
 def check_jobs_can_use_it(ctx: RuleContext) -> Iterator[Finding]:

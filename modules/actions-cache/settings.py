@@ -21,6 +21,7 @@ class Settings(Model):
         unused_days: An entry is deleted when no job has restored it for this long.
         max_entry_size: A larger entry is refused.
         max_repository_size: Beyond it, a repository loses its least recently used entries.
+        max_size: Of all repositories together. Beyond it, the largest lose theirs.
     """
 
     namespace: DnsLabel = "actions-cache"
@@ -29,6 +30,7 @@ class Settings(Model):
     unused_days: Annotated[Positive, Field(le=3650)] = 7
     max_entry_size: Size = "10Gi"
     max_repository_size: Size = "100Gi"
+    max_size: Size = "1Ti"
 
 
 def bucket(ctx: Context | PermissionContext) -> str:

@@ -12,9 +12,12 @@ RESULTS_URL = "https://results-receiver.actions.githubusercontent.com"
 
 
 def _container(ctx: Context, image: str, command: str, variables: dict[str, object]) -> Manifest:
+    settings = ctx.settings(Settings)
     shared = {
         "BUCKET": bucket(ctx),
         "BUCKET_REGION": ctx.cluster.region,
+        "MAX_REPOSITORY_BYTES": int(parse_quantity(settings.max_repository_size)),
+        "MAX_BYTES": int(parse_quantity(settings.max_size)),
         # The ordinary S3 endpoint has no IPv6 address.
         "AWS_USE_DUALSTACK_ENDPOINT": "true" if ctx.cluster.base.ip_family == "ipv6" else "false",
     }
@@ -77,10 +80,7 @@ def service(ctx: Context, image: str) -> list[Manifest]:
 def sweeper(ctx: Context, image: str) -> list[Manifest]:
     """Build the hourly CronJob, with its account."""
     settings = ctx.settings(Settings)
-    variables: dict[str, object] = {
-        "UNUSED_DAYS": settings.unused_days,
-        "MAX_REPOSITORY_BYTES": int(parse_quantity(settings.max_repository_size)),
-    }
+    variables: dict[str, object] = {"UNUSED_DAYS": settings.unused_days}
     cron_job = kube.cron_job(SWEEPER, settings.namespace, "17 * * * *", _container(ctx, image, "sweep", variables))
     # It lists the whole bucket.
     cron_job["spec"]["jobTemplate"]["spec"]["activeDeadlineSeconds"] = 3000

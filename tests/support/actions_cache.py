@@ -106,6 +106,8 @@ def replica(s3_url, github_url, log, **variables):
         "TOKEN_ISSUER": github_url,
         "RESULTS_URL": github_url,
         "MAX_ENTRY_BYTES": 2**28,
+        "MAX_REPOSITORY_BYTES": 2**40,
+        "MAX_BYTES": 2**40,
     }
     command, environ = [sys.executable, "-m", "actions_cache", "serve"], environment(s3_url, **settings | variables)
     with log.open("w") as output, subprocess.Popen(command, env=environ, stdout=output, stderr=output) as process:

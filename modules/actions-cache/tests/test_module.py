@@ -15,7 +15,7 @@ def cluster(root, **settings):
 
 
 def test_the_settings_reach_the_service_and_the_sweep(tmp_path):
-    block = {"bucket_name": "ours", "unused_days": 3, "max_entry_size": "500Mi", "max_repository_size": "1Ti"}
+    block = {"bucket_name": "ours", "unused_days": 3, "max_entry_size": "500Mi", "max_repository_size": "1Gi"}
     component = render(cluster(tmp_path, actions_cache=block), "demo").component("actions-cache")
     deployment = component.object("Deployment", "actions-cache")["spec"]
     job = component.object("CronJob", "actions-cache-sweep")["spec"]["jobTemplate"]["spec"]
@@ -24,7 +24,8 @@ def test_the_settings_reach_the_service_and_the_sweep(tmp_path):
     assert service["BUCKET"] == sweep["BUCKET"] == "ours"
     assert service["MAX_ENTRY_BYTES"] == "524288000"
     assert sweep["UNUSED_DAYS"] == "3"
-    assert sweep["MAX_REPOSITORY_BYTES"] == "1099511627776"
+    assert service["MAX_REPOSITORY_BYTES"] == sweep["MAX_REPOSITORY_BYTES"] == "1073741824"
+    assert service["MAX_BYTES"] == sweep["MAX_BYTES"] == "1099511627776"
 
 
 def test_jobs_reach_the_service_and_have_no_role(tmp_path):
@@ -51,6 +52,7 @@ LONG_NAME = {"state_bucket": "state", "harbor": {"bucket_name": "harbor"}, "clus
             "so it would not be kept",
             {"actions_cache": {"max_repository_size": "10Gi"}},
         ),
+        ({"actions_cache": {"max_size": "99Gi"}}, "the whole cache only", {"actions_cache": {"max_size": "100Gi"}}),
         ({"actions_cache": {"max_entry_size": "10"}}, "a size such as", {"actions_cache": {"max_entry_size": "10Mi"}}),
         (LONG_NAME, "-actions-cache' is no valid bucket name", LONG_NAME | {"actions_cache": {"bucket_name": "ours"}}),
         (
@@ -65,7 +67,7 @@ LONG_NAME = {"state_bucket": "state", "harbor": {"bucket_name": "harbor"}, "clus
             {"base": {"ip_family": "ipv4", "s3_endpoint": True}},
         ),
     ],
-    ids=["sizes", "size", "bucket", "server", "hooks", "nat"],
+    ids=["sizes", "whole", "size", "bucket", "server", "hooks", "nat"],
 )
 def test_each_rule_finds_its_mistake_and_not_the_nearest_right_setting(tmp_path, refused, says, accepted):
     assert says in "\n".join(map(str, check(cluster(tmp_path / "refused", **refused))))

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from aiohttp import web
 
+from .allowance import Allowance
 from .app import make_app
 from .bucket import Bucket
 from .sweep import sweep
@@ -24,12 +25,14 @@ def main() -> None:
     logging.getLogger("aiohttp").setLevel(logging.CRITICAL)
 
     bucket = Bucket(environ["BUCKET"], environ["BUCKET_REGION"])
+    repository_bytes, all_bytes = int(environ["MAX_REPOSITORY_BYTES"]), int(environ["MAX_BYTES"])
     if command == "sweep":
         unused_for = timedelta(days=int(environ["UNUSED_DAYS"]))
-        sweep(bucket, datetime.now(UTC), unused_for=unused_for, most_bytes=int(environ["MAX_REPOSITORY_BYTES"]))
+        sweep(bucket, datetime.now(UTC), unused_for=unused_for, repository_bytes=repository_bytes, all_bytes=all_bytes)
         return
     app = make_app(
         bucket,
+        Allowance(repository_bytes, all_bytes),
         signing_key=environ["SIGNING_KEY"],
         issuer=environ["TOKEN_ISSUER"],
         results_url=environ["RESULTS_URL"],

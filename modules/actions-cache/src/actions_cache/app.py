@@ -12,6 +12,7 @@ from aiohttp.typedefs import Handler
 from prometheus_client import generate_latest
 
 from . import metrics
+from .allowance import Allowance
 from .blocks import Blocks
 from .bucket import THREADS, Bucket
 from .control_api import ControlApi
@@ -23,7 +24,7 @@ from .tokens import Tokens
 
 
 async def make_app(
-    bucket: Bucket, *, signing_key: str, issuer: str, results_url: str, max_entry_bytes: int
+    bucket: Bucket, allowance: Allowance, *, signing_key: str, issuer: str, results_url: str, max_entry_bytes: int
 ) -> web.Application:
     """Build the application. `issuer` signs the jobs' tokens, and `results_url` gets every call that is not ours."""
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
@@ -32,8 +33,8 @@ async def make_app(
     links, github = Links(signing_key), GitHub(session, results_url)
 
     app = web.Application(middlewares=[_answer_errors], handler_args={"auto_decompress": False})
-    app.add_routes(ControlApi(bucket, Tokens(session, issuer), links, github).routes())
-    app.add_routes(DataApi(bucket, Blocks(session, bucket), links, max_entry_bytes).routes())
+    app.add_routes(ControlApi(bucket, Tokens(session, issuer), links, github, allowance).routes())
+    app.add_routes(DataApi(bucket, Blocks(session, bucket), links, allowance, max_entry_bytes).routes())
     app.add_routes([web.get("/metrics", _metrics), web.route("*", "/{other:.*}", github.forward)])
     app.on_cleanup.append(lambda _: session.close())
     return app

@@ -10,6 +10,7 @@ from typing import Any
 from aiohttp import web
 
 from . import entries, layout, metrics
+from .allowance import Allowance
 from .bucket import Bucket
 from .errors import NotUnderstood, Refused, Unavailable
 from .github import GitHub
@@ -20,7 +21,7 @@ _SERVICE = "/twirp/github.actions.results.api.v1.CacheService"
 _UPLOAD_SECONDS, _DOWNLOAD_SECONDS = 2 * 3600, 3600
 # GitHub's own limits. BuildKit repeats the key among the restore keys.
 _LONGEST_KEY, _MOST_RESTORE_KEYS = 512, 10
-_GITHUB_LOOKUP_SECONDS = 5
+_GITHUB_SECONDS = 5
 
 _Fields = dict[str, Any]
 
@@ -28,8 +29,9 @@ _Fields = dict[str, Any]
 class ControlApi:
     """Each call has the job's token. If that is not understood, GitHub answers the call."""
 
-    def __init__(self, bucket: Bucket, tokens: Tokens, links: Links, github: GitHub) -> None:
+    def __init__(self, bucket: Bucket, tokens: Tokens, links: Links, github: GitHub, allowance: Allowance) -> None:
         self._bucket, self._tokens, self._links, self._github = bucket, tokens, links, github
+        self._allowance = allowance
         self._methods = {
             "CreateCacheEntry": self._create,
             "FinalizeCacheEntryUpload": self._finalize,
@@ -73,6 +75,10 @@ class ControlApi:
         space, key = layout.space(caller.repository, caller.writable, fields["version"]), fields["key"]
         if await asyncio.to_thread(entries.read, self._bucket, layout.entry(space, key)):
             raise Refused(409, "already_exists", "a cache entry with this key and version already exists")
+        if not self._allowance.has_room(caller.repository):
+            # A refusal would fail a Docker build. Look-ups find the entry there.
+            logging.warning("repository %s saves to GitHub's cache: this hour's allowance is used", caller.repository)
+            return await self._github.forward(request)
         deadline = int(time.time()) + _UPLOAD_SECONDS
         path = f"/uploads/{_ticket(caller, fields)}/{layout.new_upload(deadline)}"
         return web.json_response({"ok": True, "signed_upload_url": self._link(request, path, deadline)})
@@ -82,6 +88,8 @@ class ControlApi:
         if caller.writable is None:
             return _write_denied()
         pending = await asyncio.to_thread(self._bucket.read, layout.PENDING + _ticket(caller, fields))
+        if not pending and (answer := await self._success_at_github(request)) is not None:
+            return answer
         if not pending or layout.deadline_of(pending["upload"]) < time.time():
             raise Refused(404, "not_found", "this job has no whole and recent upload for this key and version")
         upload, size = pending["upload"], pending["size"]
@@ -112,22 +120,27 @@ class ControlApi:
 
     async def _look_up_at_github(self, request: web.Request) -> web.Response:
         """BuildKit does not upload a layer that GitHub's REST API lists, so it has to be able to get it from there."""
-        with suppress(Unavailable, ValueError):
-            answer = await self._github.forward(request, _GITHUB_LOOKUP_SECONDS)
-            match json.loads(answer.text or ""):
-                case {"ok": True}:
-                    metrics.LOOKUPS.labels("hit_at_github").inc()
-                    return answer
+        if (answer := await self._success_at_github(request)) is not None:
+            metrics.LOOKUPS.labels("hit_at_github").inc()
+            return answer
         metrics.LOOKUPS.labels("miss").inc()
         return web.json_response({"ok": False, "signed_download_url": "", "matched_key": ""})
+
+    async def _success_at_github(self, request: web.Request) -> web.Response | None:
+        """Pass the call on, and return GitHub's answer only if that says `ok`."""
+        with suppress(Unavailable, ValueError):
+            answer = await self._github.forward(request, _GITHUB_SECONDS)
+            match json.loads(answer.text or ""):
+                case {"ok": True}:
+                    return answer
+        return None
 
     def _link(self, request: web.Request, path: str, expires: int) -> str:
         return f"http://{request.host}{self._links.sign(path, expires)}"
 
 
 def _ticket(caller: Caller, fields: _Fields) -> str:
-    """Name a job's upload for a key. The call that finalises it names no URL, and may reach another replica."""
-    return layout.digest(caller.job, fields["key"], fields["version"])
+    return layout.ticket(caller.repository, caller.job, fields["key"], fields["version"])
 
 
 def _write_denied() -> web.Response:

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 from aiohttp import web
 
 from . import layout, metrics
+from .allowance import Allowance
 from .blocks import Blocks, pieces
 from .bucket import Bucket
 from .errors import Refused
@@ -25,8 +26,11 @@ _STALL_SECONDS = 60
 class DataApi:
     """Each call has a signed URL. Azure's clients want three segments in its path."""
 
-    def __init__(self, bucket: Bucket, blocks: Blocks, links: Links, max_entry_bytes: int) -> None:
-        self._bucket, self._blocks, self._links, self._max_entry_bytes = bucket, blocks, links, max_entry_bytes
+    def __init__(
+        self, bucket: Bucket, blocks: Blocks, links: Links, allowance: Allowance, max_entry_bytes: int
+    ) -> None:
+        self._bucket, self._blocks, self._links = bucket, blocks, links
+        self._allowance, self._max_entry_bytes = allowance, max_entry_bytes
         # Only this replica's share, to stop a huge upload early. The list of blocks is what the limit is held to.
         self._received: Counter[str] = Counter()
 
@@ -49,6 +53,7 @@ class DataApi:
             case "block", str(block_id) if block_id:
                 await self._take_block(request, block_id)
             case "blocklist", None:
+                self._allowance.take(layout.repository_of(request.match_info["ticket"]), request.content_length or 0)
                 await self._commit(request, await self._listed_blocks(request))
             case _:
                 raise Refused(400, "InvalidQueryParameterValue", "expected a whole blob, a block or a list of blocks")
@@ -60,6 +65,7 @@ class DataApi:
         if size is None:
             raise Refused(411, "MissingContentLengthHeader", "a block needs a Content-Length")
         self._check_size(self._received[upload] + size)
+        self._allowance.take(layout.repository_of(request.match_info["ticket"]), size)
         name = layout.block(upload, block_id)
         if await self._blocks.write(name, size, _body(request)):
             metrics.BYTES.labels("saved").inc(size)

@@ -70,6 +70,16 @@ class Marker(NamedTuple):
         return Marker(repository, upload, f"{ENTRIES}{repository}/{rest_of_space}/{own_leaf}")
 
 
+def ticket(repository: str, job: str, key: str, version: str) -> str:
+    """Name a job's upload for a key. The call that finalises it names no URL, and may reach another replica."""
+    return f"{repository}-{digest(job, key, version)}"
+
+
+def repository_of(ticket: str) -> str:
+    """Return the repository that `ticket` was given."""
+    return ticket.partition("-")[0]
+
+
 def new_upload(deadline: int) -> str:
     """Name an upload, which can become an entry only until this Unix time."""
     return f"{secrets.token_hex(16)}-{deadline}"

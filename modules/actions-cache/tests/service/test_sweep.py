@@ -21,10 +21,11 @@ from support.live import eventually
 
 pytestmark = pytest.mark.xdist_group("actions-cache")
 
+DAY = timedelta(days=1)
+LIMITS = {"unused_for": DAY, "repository_bytes": MIB, "all_bytes": 10 * MIB}
+
 
 class TestSweep:
-    DAY = timedelta(days=1)
-
     @pytest.fixture(autouse=True)
     def _empty(self, bucket):
         bucket.delete(each.name for each in bucket.objects(""))
@@ -38,17 +39,17 @@ class TestSweep:
         eventually(lambda: datetime.now(UTC) > moment, pause=0.02)
         job.match("used")
 
-        sweep(bucket, moment + self.DAY, unused_for=self.DAY, most_bytes=MIB)
+        sweep(bucket, moment + DAY, **LIMITS)
         assert job.match("unused") is None
         assert HTTP.get(url).content == b"content"
-        sweep(bucket, moment + self.DAY, unused_for=self.DAY, most_bytes=MIB)
+        sweep(bucket, moment + DAY, **LIMITS)
         assert HTTP.get(url).status_code == 404
         assert job.restore("used") == b"content"
 
     def test_an_upload_is_kept_only_while_it_may_still_become_an_entry(self, job, bucket):
         put(job.begin("key"), b"one", comp="block", blockid="0").raise_for_status()
         for hours, left in [(2, 1), (3, 0)]:
-            sweep(bucket, datetime.now(UTC) + timedelta(hours=hours), unused_for=self.DAY, most_bytes=MIB)
+            sweep(bucket, datetime.now(UTC) + timedelta(hours=hours), **LIMITS)
             assert len(list(bucket.objects(layout.BLOBS))) == left
 
     def test_a_dead_replicas_marker_does_not_take_another_jobs_entry_with_it(self, job, repository, bucket):
@@ -59,7 +60,7 @@ class TestSweep:
         marker = layout.marker(layout.space(repository, MAIN, job.version), "key", upload, 1)
         bucket.touch(marker)
         job.match("key")
-        sweep(bucket, datetime.now(UTC), unused_for=self.DAY, most_bytes=MIB)
+        sweep(bucket, datetime.now(UTC), **LIMITS)
         assert bucket.size(marker) is None
         assert job.restore("key") == b"content"
 
@@ -68,6 +69,21 @@ class TestSweep:
         other.save("key", bytes(6000))
         put(job.save("older", b"a"), bytes(6000), comp="block", blockid="hidden").raise_for_status()
         job.save("newer", bytes(6000))
-        environ = environment(s3.url, UNUSED_DAYS=7, MAX_REPOSITORY_BYTES=10_000)
+        environ = environment(s3.url, UNUSED_DAYS=7, MAX_REPOSITORY_BYTES=10_000, MAX_BYTES=MIB)
         subprocess.run([sys.executable, "-m", "actions_cache", "sweep"], env=environ, check=True)
         assert [job.match("older"), job.match("newer"), other.match("key")] == [None, "newer", "key"]
+
+    def test_more_repositories_bring_no_more_room_and_the_largest_shrink_first(self, job, github, bucket):
+        job.save("small", bytes(1000))
+        large = [Client(job.url, github.token(new_repository())) for _ in range(3)]
+        for each in large:
+            each.save("a", bytes(5000))
+            each.save("b", bytes(5000))
+
+        def kept(all_bytes):
+            sweep(bucket, datetime.now(UTC), **LIMITS | {"all_bytes": all_bytes})
+            return [sum(bool(each.match(key)) for key in "ab") for each in large]
+
+        assert kept(33_000) == [2, 2, 2]
+        assert kept(20_000) == [1, 1, 1]
+        assert job.match("small") == "small"

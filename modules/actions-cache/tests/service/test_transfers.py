@@ -7,12 +7,14 @@ import pytest
 from werkzeug import Response
 
 from support.actions_cache import (
+    CACHE_SERVICE,
     HTTP,
     LOOK_UP,
     MIB,
     Client,
     block_list,
     half_sent,
+    new_repository,
     put,
     replica,
     save_blocks,
@@ -101,6 +103,27 @@ class TestCutUploads:
         put(url, block_list("01"), comp="blocklist").raise_for_status()
         job.finalize("key", 3 + MIB).raise_for_status()
         assert job.restore("key") == b"one" + bytes(MIB)
+
+
+def test_beyond_an_hours_allowance_new_saves_go_to_github_and_open_uploads_end(s3, github, tmp_path):
+    at_github = {"ok": True, "signed_upload_url": "of GitHub", "entry_id": "of GitHub"}
+    for method in ("CreateCacheEntry", "FinalizeCacheEntryUpload"):
+        github.answers[f"{CACHE_SERVICE}/{method}"] = 200, at_github
+    with replica(s3.url, github.url, tmp_path / "log", MAX_REPOSITORY_BYTES=2 * MIB, MAX_BYTES=5 * MIB) as small:
+        greedy, second, third = (Client(small.url, github.token(new_repository())) for _ in range(3))
+        greedy.save("kept")
+        url = greedy.begin("endless")
+        # Each counts as a MiB, however small.
+        statuses = [put(url, b"a", comp="block", blockid=str(number)).status_code for number in range(4)]
+        assert statuses == [201, 201, 201, 403]
+        assert put(url, block_list("0"), comp="blocklist").status_code == 403
+        assert greedy.begin("next") == "of GitHub"
+        assert greedy.finalize("next", 1).json() == at_github
+        assert greedy.restore("kept") == b"content"
+
+        second.save("key")
+        assert second.restore("key") == b"content"
+        assert third.begin("key") == "of GitHub"
 
 
 class TestBadInput:
