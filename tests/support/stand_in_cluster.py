@@ -140,6 +140,9 @@ class StandInCluster:
         name, metadata = container["name"], pod["metadata"]
         variables = self._variables[name] = dict(self.image_variables)
         for entry in container.get("env", ()):
+            if "value" in entry:
+                variables[entry["name"]] = entry["value"]
+                continue
             key = entry["valueFrom"]["secretKeyRef"]
             with self._changed:
                 self._changed.wait_for(lambda secret=f"secrets/{key['name']}": secret in self.objects)

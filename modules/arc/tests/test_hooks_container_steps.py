@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from support.stand_in_agent import StandInAgent, eventually, is_gone
+from support.stand_in_agent import NODE, StandInAgent, eventually, is_gone
 
 pytestmark = pytest.mark.xdist_group("hooks-container-steps")
 
@@ -60,6 +60,23 @@ def test_the_images_entry_point_gets_arguments_and_variables_that_are_unaltered_
 def test_without_arguments_it_runs_what_docker_would(agent, image, entry_point, printed):
     agent.cluster.images["registry.invalid/tool:1"] = image
     assert agent.start_container("", entryPoint=entry_point).result().out.startswith(printed)
+
+
+def test_a_modules_script_chooses_its_results_service_if_the_jobs_image_can_run_node(tmp_path):
+    script = tmp_path / "first.js"
+    script.write_text("console.log('a warning'); process.env.ACTIONS_RESULTS_URL += process.env.GITHUB_ACTION")
+    settings = {"name": "$job", "env": [{"name": "OSDC_ACTION_PRELOAD", "value": str(script)}]}
+    variables = {"ACTIONS_RESULTS_URL": "http://results/", "GITHUB_ACTION": "ours", "NODE_OPTIONS": "--unknown"}
+    with StandInAgent() as agent:
+        (agent.root / "template.json").write_text(json.dumps({"spec": {"containers": [settings]}}))
+        agent.prepare()
+        without_node = start(agent, "echo $ACTIONS_RESULTS_URL", variables=variables).result()
+        assert (without_node.out, without_node.err) == ("http://results/\n", "")
+        node = agent.root / "pod/__e/node24_alpine/bin/node"
+        node.parent.mkdir(parents=True)
+        node.symlink_to(NODE)
+        with_node = start(agent, "echo $ACTIONS_RESULTS_URL $NODE_OPTIONS", variables=variables).result()
+        assert with_node.out == "a warning\nhttp://results/ours --unknown\n"
 
 
 def test_its_streams_are_apart_and_its_variables_may_exceed_what_a_secret_holds(agent):

@@ -6,7 +6,7 @@ That container has a supervisor of its own, so the step is run, followed and can
 import uuid
 from contextlib import suppress
 
-from . import node, pod, script_step, waiting
+from . import action_preload, node, pod, script_step, waiting
 from .api import Api, Object
 from .call import Call
 from .errors import HookError
@@ -28,8 +28,10 @@ def run(job: Link, folders: Folders, call: Call, log: Log, container: Container)
     variables = {"CI": "true", **given, "GITHUB_ACTIONS": "true"}
     link = Link(api, job.pod_name, job.lease_seconds, name)
     try:
+        if action_preload.is_wanted(ephemeral, variables):
+            variables = action_preload.applied(job, folders, call, log, variables)
         command = tuple(map(folders.without_link, _command(api, call, started, name, container)))
-        code = script_step.run(link, call, log, ScriptStep(command, variables, (), folder))
+        code = script_step.run(link, call, log.write, ScriptStep(command, variables, (), folder))
         # What the step has left running ends with its container, so this must get through a cut too.
         with suppress(HookError):
             link.ask(call, "dismiss")

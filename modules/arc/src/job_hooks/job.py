@@ -54,7 +54,9 @@ class Job:
 
     def run_script(self, call: Call, step: ScriptStep) -> int:
         """Run a script or a JavaScript action, and return its exit code."""
-        return self._run(call, step.command, step.variables, lambda log: script_step.run(self.link, call, log, step))
+        return self._run(
+            call, step.command, step.variables, lambda log: script_step.run(self.link, call, log.write, step)
+        )
 
     def run_container(self, call: Call, container: Container) -> int:
         """Run a `docker://` step, and return its exit code."""

@@ -2,18 +2,18 @@
 
 import itertools
 import uuid
+from collections.abc import Callable
 from operator import itemgetter
 
 from .call import STDERR, STDOUT, Call
 from .errors import HookError
 from .link import Link, expect, nonsense
-from .log import Log
 from .messages import Fields
 from .request import ScriptStep
 
 
-def run(link: Link, call: Call, log: Log, step: ScriptStep) -> int:
-    """Run the step and return its exit code, which comes only after the whole log.
+def run(link: Link, call: Call, write: Callable[[bytes, int], None], step: ScriptStep) -> int:
+    """Run the step and return its exit code, which comes only after `write` has had the whole log, with its streams.
 
     Each question says how much of the log has arrived, so a cut loses and repeats nothing. It also renews the step's
     lease, and tells the supervisor if the call is cancelled.
@@ -33,7 +33,7 @@ def run(link: Link, call: Call, log: Log, step: ScriptStep) -> int:
         chunks = _chunks(answer, body)
         received += len(chunks)
         for stream, neighbours in itertools.groupby(chunks, itemgetter(0)):
-            log.write(b"".join(data for _, data in neighbours), stream)
+            write(b"".join(data for _, data in neighbours), stream)
         if answer.get("exit") is not None:
             return _exit_code(answer, link.lease_seconds)
 

@@ -7,6 +7,7 @@ import pytest
 from osdc_generators import render
 from support import named, only, write
 from support.runners import DOCKER, runner, with_runners
+from support.stand_in_agent import NODE
 
 # It prints its arguments, and the one variable that sh would drop.
 ECHO = '#!/bin/bash -p\nprintf "%s\\n" "${0##*/}" "$@"\nenv | grep ^INPUT_\n'
@@ -71,3 +72,25 @@ def test_an_action_in_a_docker_jobs_container_loads_it_and_keeps_its_inputs(comp
     write(home, {"docker": wrapper.replace("/home/runner", str(home)), "bin/docker": ECHO})
     printed = run(home, home / "docker", "exec", "-e", "INPUT_FETCH-DEPTH", "job", given, "main.js")
     assert " ".join(printed) == f"docker exec -e INPUT_FETCH-DEPTH job {passed} main.js INPUT_FETCH-DEPTH=1"
+
+
+@pytest.mark.parametrize(
+    ("script", "address"), [("process.env.ACTIONS_RESULTS_URL += 'ours'", "ours"), ("throw 1", "")]
+)
+def test_a_docker_action_gets_the_results_service_that_the_script_leaves(component, home, script, address):
+    files = named(component.objects, "ConfigMap", "arc-runner-hook-mine")["data"]
+    write(home, {name: files[name].replace("/home/runner", str(home)) for name in files if name.startswith("docker")})
+    write(
+        home, {"bin/docker": "#!/bin/sh\necho $ACTIONS_RESULTS_URL", "first.js": f"console.log('a warning'); {script}"}
+    )
+    (home / "externals/node24/bin/node.real").unlink()
+    (home / "externals/node24/bin/node.real").symlink_to(NODE)
+    environ = {
+        "PATH": f"{home}/bin:/usr/bin:/bin",
+        "OSDC_ACTION_PRELOAD": str(home / "first.js"),
+        "ACTIONS_RESULTS_URL": "http://results/",
+        "NODE_OPTIONS": "--unknown",
+    }
+    done = subprocess.run([home / "docker", "run", "image"], env=environ, capture_output=True, text=True, check=True)
+    assert done.stdout == f"http://results/{address}\n"
+    assert done.stderr.startswith("a warning\n") == bool(address)

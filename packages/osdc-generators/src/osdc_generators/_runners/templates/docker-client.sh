@@ -35,6 +35,17 @@ case "${1:-} ${2:-}" in
 esac
 verb=$1
 shift
+
+# The agent runs a Docker action with `docker run`, and its image need not have Node.js. So the script runs here, and
+# the container gets the address that it leaves. This process has the container's variables, and so its paths.
+if [ -n "${ACTIONS_RESULTS_URL:-}" ] && [ -r "${OSDC_ACTION_PRELOAD:-}" ] && printed=$(
+  NODE_OPTIONS='' RUNNER_TEMP=/home/runner/_work/_temp \
+    /home/runner/externals/node24/bin/node --print process.env.ACTIONS_RESULTS_URL </dev/null
+); then
+  ACTIONS_RESULTS_URL=${printed##*$'\n'}
+  printf %s "${printed%"$ACTIONS_RESULTS_URL"}" >&2
+fi
+
 while IFS= read -r volume; do
   set -- --volume "$volume" "$@"
 done <"$0.volumes"

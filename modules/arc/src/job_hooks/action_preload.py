@@ -1,0 +1,44 @@
+"""Lets a module's script for JavaScript actions choose the results service of a `docker://` step too."""
+
+import posixpath
+from collections.abc import Mapping
+
+from . import script_step
+from .api import Object
+from .call import STDOUT, Call
+from .folders import Folders
+from .link import Link
+from .log import Log
+from .request import ScriptStep
+
+_RESULTS_URL = "ACTIONS_RESULTS_URL"
+# The job can print anything in the script's place.
+_MOST_BYTES = 4096
+
+
+def is_wanted(container: Object, variables: Mapping[str, str]) -> bool:
+    """Whether the runner gives its containers such a script, and the step has an address to change."""
+    return _RESULTS_URL in variables and any(each["name"] == "OSDC_ACTION_PRELOAD" for each in container["env"])
+
+
+def applied(job: Link, folders: Folders, call: Call, log: Log, variables: Mapping[str, str]) -> dict[str, str]:
+    """Return the step's variables, with the address that the script leaves. They stay as they are if it cannot run.
+
+    It runs in the job's container, since the step's image need not be able to run Node.js.
+    """
+    # The workflow's own, such as NODE_OPTIONS and PATH, are meant for the step's image.
+    agents = {name: text for name, text in variables.items() if name.startswith(("ACTIONS_", "GITHUB_", "RUNNER_"))}
+    printed = bytearray()
+
+    def keep(data: bytes, stream: int) -> None:
+        if stream == STDOUT:
+            printed.extend(data[: _MOST_BYTES - len(printed)])
+
+    for node in ("node24", "node24_alpine"):
+        printed.clear()
+        command = posixpath.join(folders.root, f"__e/{node}/bin/node"), "--print", f"process.env.{_RESULTS_URL}"
+        if script_step.run(job, call, keep, ScriptStep(command, agents | {"NODE_OPTIONS": ""}, (), "/")) == 0:
+            warnings, newline, address = bytes(printed).rstrip().rpartition(b"\n")
+            log.write(warnings + newline)
+            return {**variables, _RESULTS_URL: address.decode(errors="replace")}
+    return dict(variables)
