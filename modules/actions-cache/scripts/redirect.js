@@ -34,6 +34,8 @@ function redirect() {
   const reason = whyNot();
   if (!reason) {
     env.ACTIONS_RESULTS_URL = env.OSDC_ACTIONS_CACHE_URL;
+    // The agent does not give this to a Docker action, whose client would then speak an older protocol to GitHub.
+    env.ACTIONS_CACHE_SERVICE_V2 ||= "true";
     return;
   }
   console.log(`::warning::This job uses GitHub's cache, and not the cluster's: ${reason}.`);
@@ -46,7 +48,6 @@ function redirect() {
 
 const mayUseTheCache =
   env.GITHUB_SERVER_URL === "https://github.com" &&
-  env.ACTIONS_CACHE_SERVICE_V2 &&
   env.ACTIONS_RUNTIME_TOKEN &&
   env.ACTIONS_RESULTS_URL &&
   // The service would only pass their calls on, and a job's results should not depend on a cache.

@@ -64,7 +64,8 @@ def test_without_arguments_it_runs_what_docker_would(agent, image, entry_point, 
 
 def test_a_modules_script_chooses_its_results_service_if_the_jobs_image_can_run_node(tmp_path):
     script = tmp_path / "first.js"
-    script.write_text("console.log('a warning'); process.env.ACTIONS_RESULTS_URL += process.env.GITHUB_ACTION")
+    changes = "env.ACTIONS_RESULTS_URL += env.GITHUB_ACTION; env.ACTIONS_CACHE_SERVICE_V2 = 'v2'"
+    script.write_text(f"const {{ env }} = process; console.log('a warning'); {changes}")
     settings = {"name": "$job", "env": [{"name": "OSDC_ACTION_PRELOAD", "value": str(script)}]}
     variables = {"ACTIONS_RESULTS_URL": "http://results/", "GITHUB_ACTION": "ours", "NODE_OPTIONS": "--unknown"}
     with StandInAgent() as agent:
@@ -75,8 +76,8 @@ def test_a_modules_script_chooses_its_results_service_if_the_jobs_image_can_run_
         node = agent.root / "pod/__e/node24_alpine/bin/node"
         node.parent.mkdir(parents=True)
         node.symlink_to(NODE)
-        with_node = start(agent, "echo $ACTIONS_RESULTS_URL $NODE_OPTIONS", variables=variables).result()
-        assert with_node.out == "a warning\nhttp://results/ours --unknown\n"
+        show = "echo $ACTIONS_RESULTS_URL $ACTIONS_CACHE_SERVICE_V2 $NODE_OPTIONS"
+        assert start(agent, show, variables=variables).result().out == "a warning\nhttp://results/ours v2 --unknown\n"
 
 
 def test_its_streams_are_apart_and_its_variables_may_exceed_what_a_secret_holds(agent):

@@ -105,6 +105,9 @@ class TestActions:
     def test_an_admitted_action_is_pointed_at_the_service(self, run, job):
         assert run(*self.SHOW) == [f"{job.url}/"]
 
+    def test_a_docker_action_is_told_the_protocol_too(self, run):
+        assert run("--print", "process.env.ACTIONS_CACHE_SERVICE_V2", ACTIONS_CACHE_SERVICE_V2="") == ["true"]
+
     @pytest.mark.parametrize(
         ("changed", "reason"),
         [

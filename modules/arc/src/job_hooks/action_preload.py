@@ -11,7 +11,8 @@ from .link import Link
 from .log import Log
 from .request import ScriptStep
 
-_RESULTS_URL = "ACTIONS_RESULTS_URL"
+_RESULTS_URL, _PROTOCOL = "ACTIONS_RESULTS_URL", "ACTIONS_CACHE_SERVICE_V2"
+_BOTH = f'[process.env.{_RESULTS_URL}, process.env.{_PROTOCOL}].join(" ")'
 # The job can print anything in the script's place.
 _MOST_BYTES = 4096
 
@@ -22,7 +23,7 @@ def is_wanted(container: Object, variables: Mapping[str, str]) -> bool:
 
 
 def applied(job: Link, folders: Folders, call: Call, log: Log, variables: Mapping[str, str]) -> dict[str, str]:
-    """Return the step's variables, with the address that the script leaves. They stay as they are if it cannot run.
+    """Return the step's variables, with the address and protocol that the script leaves, if it can run.
 
     It runs in the job's container, since the step's image need not be able to run Node.js.
     """
@@ -36,9 +37,10 @@ def applied(job: Link, folders: Folders, call: Call, log: Log, variables: Mappin
 
     for node in ("node24", "node24_alpine"):
         printed.clear()
-        command = posixpath.join(folders.root, f"__e/{node}/bin/node"), "--print", f"process.env.{_RESULTS_URL}"
+        command = posixpath.join(folders.root, f"__e/{node}/bin/node"), "--print", _BOTH
         if script_step.run(job, call, keep, ScriptStep(command, agents | {"NODE_OPTIONS": ""}, (), "/")) == 0:
-            warnings, newline, address = bytes(printed).rstrip().rpartition(b"\n")
+            warnings, newline, last_line = bytes(printed).rstrip(b"\n").rpartition(b"\n")
             log.write(warnings + newline)
-            return {**variables, _RESULTS_URL: address.decode(errors="replace")}
+            address, _, protocol = last_line.decode(errors="replace").rpartition(" ")
+            return {**variables, _RESULTS_URL: address} | ({_PROTOCOL: protocol} if protocol else {})
     return dict(variables)

@@ -75,13 +75,24 @@ def test_an_action_in_a_docker_jobs_container_loads_it_and_keeps_its_inputs(comp
 
 
 @pytest.mark.parametrize(
-    ("script", "address"), [("process.env.ACTIONS_RESULTS_URL += 'ours'", "ours"), ("throw 1", "")]
+    ("script", "printed", "is_told_the_protocol"),
+    [
+        ("env.ACTIONS_RESULTS_URL += 'ours'; env.ACTIONS_CACHE_SERVICE_V2 = 'true'", "http://results/ours", True),
+        ("", "http://results/", False),
+        ("env.ACTIONS_RESULTS_URL += 'ours'; throw 1", "http://results/", False),
+    ],
 )
-def test_a_docker_action_gets_the_results_service_that_the_script_leaves(component, home, script, address):
+def test_a_docker_action_gets_the_address_that_the_script_leaves(
+    component, home, script, printed, is_told_the_protocol
+):
     files = named(component.objects, "ConfigMap", "arc-runner-hook-mine")["data"]
     write(home, {name: files[name].replace("/home/runner", str(home)) for name in files if name.startswith("docker")})
     write(
-        home, {"bin/docker": "#!/bin/sh\necho $ACTIONS_RESULTS_URL", "first.js": f"console.log('a warning'); {script}"}
+        home,
+        {
+            "bin/docker": "#!/bin/sh\necho $ACTIONS_RESULTS_URL $*",
+            "first.js": f"const {{ env }} = process; console.log('a warning'); {script}",
+        },
     )
     (home / "externals/node24/bin/node.real").unlink()
     (home / "externals/node24/bin/node.real").symlink_to(NODE)
@@ -92,5 +103,6 @@ def test_a_docker_action_gets_the_results_service_that_the_script_leaves(compone
         "NODE_OPTIONS": "--unknown",
     }
     done = subprocess.run([home / "docker", "run", "image"], env=environ, capture_output=True, text=True, check=True)
-    assert done.stdout == f"http://results/{address}\n"
-    assert done.stderr.startswith("a warning\n") == bool(address)
+    assert done.stdout.startswith(f"{printed} run ")
+    assert done.stdout.endswith(" --env ACTIONS_CACHE_SERVICE_V2=true image\n") == is_told_the_protocol
+    assert done.stderr.startswith("a warning\n") == ("throw" not in script)

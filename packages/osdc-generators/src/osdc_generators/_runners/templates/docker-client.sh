@@ -37,13 +37,16 @@ verb=$1
 shift
 
 # The agent runs a Docker action with `docker run`, and its image need not have Node.js. So the script runs here, and
-# the container gets the address that it leaves. This process has the container's variables, and so its paths.
+# the container gets two variables as it leaves them. This process has the container's variables, and so its paths.
 if [ -n "${ACTIONS_RESULTS_URL:-}" ] && [ -r "${OSDC_ACTION_PRELOAD:-}" ] && printed=$(
   NODE_OPTIONS='' RUNNER_TEMP=/home/runner/_work/_temp \
-    /home/runner/externals/node24/bin/node --print process.env.ACTIONS_RESULTS_URL </dev/null
+    /home/runner/externals/node24/bin/node </dev/null \
+    --print '[process.env.ACTIONS_RESULTS_URL, process.env.ACTIONS_CACHE_SERVICE_V2].join(" ")'
 ); then
-  ACTIONS_RESULTS_URL=${printed##*$'\n'}
-  printf %s "${printed%"$ACTIONS_RESULTS_URL"}" >&2
+  last_line=${printed##*$'\n'}
+  printf %s "${printed%"$last_line"}" >&2
+  ACTIONS_RESULTS_URL=${last_line% *}
+  [ -z "${last_line##* }" ] || set -- --env "ACTIONS_CACHE_SERVICE_V2=${last_line##* }" "$@"
 fi
 
 while IFS= read -r volume; do
