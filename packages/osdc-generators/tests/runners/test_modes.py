@@ -165,6 +165,8 @@ def test_the_shared_home_folder_starts_as_a_copy_of_the_images(tmp_path):
 def test_where_containers_have_ipv6_their_ports_are_published_on_ipv4_alone(tmp_path, family, bindings):
     daemon = Rendered(tmp_path, {"base": {"ip_family": family}}, **DOCKER).pod["initContainers"][-1]
     assert len([option for option in daemon["args"] if option.endswith("=127.0.0.1")]) == bindings
+    # Without it, a job's `container:` cannot reach the cluster's caches.
+    assert any(option.endswith("network.enable_ipv6=true") for option in daemon["args"]) == (family == "ipv6")
 
 
 @pytest.mark.parametrize("mode", MODES, ids=lambda mode: mode["mode"])
