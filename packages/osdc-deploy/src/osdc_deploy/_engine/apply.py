@@ -120,7 +120,7 @@ class _Application:
             for_each_component(target, blueprint, modules, lambda work: self._apply_module(work, ledger), serial=serial)
             # Before the prune, so that old scale sets stay while their successors get no jobs.
             await_registration(self._survey)
-            ledger.prune(self._survey.doomed)
+            ledger.prune(self._survey)
 
     def _recording_command(self, name: str) -> AbstractContextManager[None]:
         """Record a part of the deploy in the audit, unless that part is the whole command."""

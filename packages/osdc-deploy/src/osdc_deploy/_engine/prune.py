@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 
 from osdc_generators import Manifest, Rendering, names
 from osdc_generators._internal import AGENT_POLICY_PREFIX, POLICY, POLICY_BINDING, unknowns_in
@@ -30,7 +29,7 @@ from .executors import executor_of, items_in
 from .executors.scripts import has_script
 from .ownership import belongs_to, writers_of
 from .review.nodes import taint_carriers
-from .survey import Work
+from .survey import Survey, Work
 
 _Keys = set[tuple[str, ...]]
 
@@ -68,7 +67,7 @@ class Ledger:
                     work.run.journal.record(deletion_of(item, "begun earlier"))
         return doomed
 
-    def prune(self, confirmed: Mapping[str, list[Item]]) -> None:
+    def prune(self, survey: Survey) -> None:
         """Delete what has left each component, once all else is applied.
 
         Only what the plan showed is deleted. If there is more, it stays, and DeployError is raised at the end. So is
@@ -80,17 +79,17 @@ class Ledger:
         surprises = []
         for work in sorted(backwards, key=self._is_disabled):
             if work.run.target.exists():
-                surprises += self._prune_component(work, confirmed[work.module.name])
+                surprises += self._prune_component(work, survey)
         for work in backwards:
-            self._await_finalizers(work)
+            self._await_finalizers(work, survey)
         if surprises:
             listed = ", ".join(f"{item.kind} {item.name}" for item in surprises)
             raise DeployError(f"the plan could not show that {listed} would be deleted. Deploy again to review it")
 
-    def _prune_component(self, work: Work, confirmed: list[Item]) -> list[Item]:
+    def _prune_component(self, work: Work, survey: Survey) -> list[Item]:
         """Prune one component, and return the items that stay because the plan did not show them."""
         run, name = work.run, work.module.name
-        doomed, shown = self._doomed(work), {item.key for item in confirmed}
+        doomed, shown = self._doomed(work), {item.key for item in survey.doomed[name]}
         surprises = [item for item in doomed if item.key not in shown]
         if doomed and self._is_disabled(work) and (carriers := taint_carriers(run.kube, self._stored[name])):
             run.warn(f"kept, because {', '.join(carriers[:3])} still carry its startup taint; deploy again later")
@@ -101,10 +100,10 @@ class Ledger:
         delete_all(run, going, self._reason(work))
         self._kept[name] = [*items_in(work.steps), *surprises, *self._awaiting_a_new_owner(work)]
         self._lingering[name] = lingering(run, leaving)
-        self._settle(work)
+        self._settle(work, survey)
         return surprises
 
-    def _await_finalizers(self, work: Work) -> None:
+    def _await_finalizers(self, work: Work, survey: Survey) -> None:
         """Wait for what has been deleted, and then take it off the inventory. What waits for jobs stays on it."""
         held = self._lingering.get(work.module.name, {})
         if awaited := [item for item, live in held.items() if not waits_for_jobs(live)]:
@@ -114,23 +113,16 @@ class Ledger:
                 remedy = "Mend the controller of that finalizer, or take the finalizer off; then deploy again"
                 raise TimedOut(f"{error}. It stays in the inventory of {work.module.name}. {remedy}") from error
             self._lingering[work.module.name] = lingering(work.run, held)
-            self._settle(work)
+            self._settle(work, survey)
 
-    def _settle(self, work: Work) -> None:
+    def _settle(self, work: Work, survey: Survey) -> None:
         """Store what a prune has left of the component."""
         name = work.module.name
         remaining = [*self._kept[name], *self._lingering[name]]
         if remaining or not self._is_disabled(work):
-            self._store(work, remaining, self._idle_usage.get(name, {}))
+            self._store(work, remaining, survey.idle_usage.get(name, {}))
         elif name in self._stored:
             delete_inventory(work.run.kube, name)
-
-    @cached_property
-    def _idle_usage(self) -> Mapping[str, Mapping[str, float]]:
-        # The capacity tools are slow to import.
-        from osdc_generators._internal.capacity import idle_usage
-
-        return idle_usage(self._rendering)
 
     def _is_disabled(self, work: Work) -> bool:
         return work.module in self._rendering.blueprint.graph.disabled

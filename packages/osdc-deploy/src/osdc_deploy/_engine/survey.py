@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from osdc_config._internal import Module
 from osdc_generators import Change, HelmRelease, Manifest, Rendering, Step
@@ -77,6 +78,14 @@ class Survey:
     def changing_slots(self) -> list[str]:
         """The slots whose terraform will or may change."""
         return [slot for slot, saved in self.terraform.items() if saved is None or saved.changes]
+
+    @cached_property
+    def idle_usage(self) -> Mapping[str, Mapping[str, float]]:
+        """What each component takes while no job runs. A removal leaves nothing of its module."""
+        # The capacity tools are slow to import.
+        from osdc_generators._internal.capacity import idle_usage
+
+        return idle_usage(self.rendering) if self.rendering else {}
 
     def changes(self, kind: str, action: str) -> list[Change]:
         """Return the planned changes of one kind and action, in all components."""

@@ -24,11 +24,10 @@ def changed_idle_cost(survey: Survey) -> Iterator[Consequence]:
     if not any(work.changes for work in survey.components.values()):
         return
     # Only a plan that changes something needs the capacity tools, which are slow to import.
-    from osdc_generators._internal.capacity import idle_usage, usd_per_month
+    from osdc_generators._internal.capacity import usd_per_month
     from osdc_generators.capacity import Prices
 
-    # A removal has no rendering, and leaves nothing of its module.
-    wanted = idle_usage(survey.rendering) if survey.rendering else {}
+    wanted = survey.idle_usage
     before = {name: _deployed(survey, name, wanted.get(name, {})) for name in survey.components}
     after = {name: wanted.get(name, {}) for name in survey.components}
     changed = [name for name in survey.components if before[name] != after[name]]
