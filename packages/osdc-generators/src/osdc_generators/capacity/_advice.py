@@ -10,7 +10,7 @@ from osdc_config import Fleet, Runner
 from osdc_config._internal import RELEASE_CLASS, Pool
 
 from .._instances.facts import InstanceFacts, InstanceType
-from .._instances.resources import job_extras, pods_per_node
+from .._instances.resources import pods_per_node
 from .._model.display import DURATION, Block, Column, Table
 from .._scheduling.nodes import Node, node_of
 from ._cost import usd_per_pod_hour
@@ -21,7 +21,18 @@ from ._modelling import billed_node_type, node_type, pod_type
 from ._prices import Prices
 from ._replay import Outcome, Replay
 from ._result import CapacityResult, Record
-from ._sizing import GIB, HEADROOM, LEAST_JOBS, LEAST_SHARE, Enlargement, describe, enlargements, least_size, resized
+from ._sizing import (
+    GIB,
+    SIZING_RULE,
+    Enlargement,
+    describe,
+    enlargements,
+    fitted_size,
+    largest_size,
+    peak_records,
+    peak_tables,
+    resized,
+)
 
 _LARGEST_CUT = 0.25
 _LEAST_DISK_GIB = 20
@@ -162,16 +173,10 @@ def _resized(runner: RunnerType, definition: Runner, kind: Kind, changes: Record
     return Alternative(runner, definition, kind, describe(definition, changes), job, changes)
 
 
-def _largest_size(runner: RunnerType, definition: Runner, pods: int) -> tuple[int, int]:
-    """Return the most cores and GiB with which so many jobs fit on a node."""
-    room, extras = runner.job.pools[0].usable, job_extras(definition)
-    return (room.cpu_m // pods - extras.cpu_m) // 1000, (room.memory_mib // pods - extras.memory_mib) // 1024
-
-
 def _smaller_job(runner: RunnerType, definition: Runner) -> Iterator[Alternative]:
     """Yield the largest smaller job of which one more fits on a node."""
     pods = runner.job.per_node + 1
-    vcpu, gib = _largest_size(runner, definition, pods)
+    vcpu, gib = largest_size(runner, definition, pods)
     disk_gib = runner.job.pools[0].usable.disk_mib // pods // 1024
     changes: Record = {}
     if vcpu < definition.vcpu:
@@ -195,24 +200,6 @@ def _smaller_disk(runner: RunnerType, definition: Runner) -> Iterator[Alternativ
         yield _resized(runner, definition, "disk", {"disk_size": disk_gib})
 
 
-def _fitted_job(runner: RunnerType, definition: Runner, peaks: Peaks) -> Iterator[Alternative]:
-    """Yield the largest job of which as many fit on a node as of the smallest that holds the recorded peaks."""
-    if peaks.out_of_memory:
-        return
-    least_vcpu, least_gib = least_size(definition, peaks)
-    # The disk stays, since no peak of it is recorded.
-    smallest = resized(runner, definition, {"vcpu": least_vcpu, "memory": f"{math.ceil(1024 * least_gib)}Mi"})
-    pods = pods_per_node(runner.job.pools[0].usable, smallest.request)
-    vcpu, gib = _largest_size(runner, definition, pods)
-    changes: Record = {}
-    if vcpu < definition.vcpu:
-        changes["vcpu"] = max(vcpu - vcpu % 2, least_vcpu)
-    if gib * GIB < definition.memory_bytes and least_gib * GIB < definition.memory_bytes:
-        changes["memory"] = f"{max(gib, math.ceil(least_gib))}Gi"
-    if changes and pods > runner.job.per_node:
-        yield _resized(runner, definition, "size", changes)
-
-
 def alternatives(
     model: CapacityModel, runner: RunnerType, prices: Prices, peaks: Mapping[str, Peaks] | None = None
 ) -> Iterator[Alternative]:
@@ -228,8 +215,8 @@ def alternatives(
     found = list(_other_nodes(model, runner, definition, prices))
     if peaks is None:
         found += (*_smaller_job(runner, definition), *_smaller_disk(runner, definition))
-    else:
-        found += _fitted_job(runner, definition, peaks.get(runner.name, Peaks()))
+    elif changes := fitted_size(runner, definition, peaks.get(runner.name, Peaks())):
+        found.append(_resized(runner, definition, "size", changes))
     yield from (each for each in found if each.job.pools and not (is_alone_on_metal and each.job.per_node > 1))
 
 
@@ -293,32 +280,6 @@ _REPLAYED = (
     Column("p95 wait", "wait_p95_seconds_before", DURATION),
     Column("after", "wait_p95_seconds_after", DURATION),
 )
-_PEAKS = (
-    Column("Runner", "runner"),
-    Column("Jobs", "jobs", ",d"),
-    Column("With a peak", "jobs_with_memory", ",d"),
-    Column("Most cores", "peak_cpu_cores", ",.1f"),
-    Column("Most GiB", "peak_memory_gib", ",.1f"),
-)
-_ENLARGEMENTS = (
-    Column("Runner", "runner"),
-    Column("Jobs", "jobs", ",d"),
-    Column("Out of memory", "out_of_memory", ",d"),
-    Column("Change", "change"),
-    Column("$/hour", "usd_per_hour_before", ",.3f"),
-    Column("after", "usd_per_hour", ",.3f"),
-)
-
-
-def _peak_record(runner: str, peaks: Peaks) -> Record:
-    return {
-        "runner": runner,
-        "jobs": peaks.jobs,
-        "jobs_with_memory": peaks.jobs_with_memory,
-        "jobs_with_cpu": peaks.jobs_with_cpu,
-        "peak_cpu_cores": peaks.cpu_cores if peaks.jobs_with_cpu else None,
-        "peak_memory_gib": peaks.memory_bytes / GIB if peaks.jobs_with_memory else None,
-    }
 
 
 @dataclass(frozen=True, repr=False)
@@ -345,16 +306,14 @@ class Advice(CapacityResult):
             "suggestions": [asdict(each) | {"is_slower": each.is_slower} for each in self.suggestions],
             "economies": [asdict(each) for each in self.economies],
             "enlargements": [asdict(each) for each in self.enlargements],
-            "peaks": [_peak_record(runner, each) for runner, each in (self.peaks or {}).items()],
+            "peaks": peak_records(self.peaks or {}),
         }
 
     def blocks(self) -> Iterator[Block]:
         if self.replayed is None:
             yield from self._estimates()
             return
-        fields = self._fields()
-        yield Table("Recorded peaks", _PEAKS, fields["peaks"])
-        yield Table("Runners whose jobs ran out of memory", _ENLARGEMENTS, fields["enlargements"])
+        yield from peak_tables(self.peaks or {}, self.enlargements)
         if self.economies:
             columns = Column("Change", "change"), *_REPLAYED[len(_CHANGE) :]
             yield Table("Advice for the whole cluster", columns, [asdict(each) for each in self.economies])
@@ -374,10 +333,7 @@ class Advice(CapacityResult):
                 "output has each change as definitions."
             )
         if self.peaks is not None:
-            yield (
-                f"A runner is made smaller only if that leaves {HEADROOM - 1:.0%} above its highest peak, "
-                f"{LEAST_JOBS} jobs and {LEAST_SHARE:.0%} of all have a peak, and none ran out of memory."
-            )
+            yield SIZING_RULE
         elif any(each.runner_changes.keys() & {"vcpu", "memory", "disk_size"} for each in self.suggestions):
             yield "Nothing here shows that your jobs fit a smaller size. With `--ledger`, recorded peaks decide that."
 
