@@ -1,11 +1,12 @@
 """Helpers for tests against a rehearsal stack."""
 
-import socket
 import time
 
 import boto3
 import httpx
 from botocore.config import Config
+
+from osdc_deploy.rehearsal._control_plane import free_ports
 
 _SESSION = boto3.Session("test", "test")
 
@@ -30,8 +31,7 @@ def account_token(kube, name, namespace):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    return free_ports(1)[0]
 
 
 def scrape(port, path="/metrics"):
