@@ -19,8 +19,6 @@ KUBERNETES_DOMAINS = ("kubernetes.io", "k8s.io")
 OPEN_DOMAINS = ("node.kubernetes.io", "node-restriction.kubernetes.io", "kops.k8s.io")
 ZONE_LABELS = ("topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone")
 REGION_LABELS = ("topology.kubernetes.io/region", "failure-domain.beta.kubernetes.io/region")
-# What AWS advises for nodeadm's FastImagePull, in MiB/s.
-FAST_VOLUME = 600
 
 
 def duplicates(kind: str, named: Iterable[tuple[str, Model]]) -> Iterator[Finding]:
@@ -61,8 +59,6 @@ def overruled_keys(pool: Pool) -> Iterator[tuple[str, str]]:
     if "node_disk_size" in options.model_fields_set:
         for key in ("max_pods_per_node", "disk_size"):
             yield key, "is ignored beside node_disk_size, since it only sizes the root volume"
-    if options.fast_image_pull and not options.has_nvme and (options.volume.throughput or FAST_VOLUME) < FAST_VOLUME:
-        yield "fast_image_pull", f"gains little on a volume of under {FAST_VOLUME} MiB/s"
 
 
 def check_ignored_settings(ctx: RuleContext) -> Iterator[Finding]:
@@ -83,10 +79,6 @@ def check_ignored_settings(ctx: RuleContext) -> Iterator[Finding]:
                 yield finding.about(pool.name)
         if not (instance := ctx.instances.get(pool.instance_type)):
             continue
-        if options.fast_image_pull and (instance.vcpu < 4 or instance.memory_mib < 8 * 1024):
-            message = "fast_image_pull is ignored on nodes with under 4 vCPUs or 8 GiB"
-            position = options.position("fast_image_pull")
-            yield Finding.warning("ignored-setting", message, position, "Remove it.").about(pool.name)
         if options.has_nvme and not instance.nvme_gb:
             message, position = "has_nvme is ignored without an instance store", options.position("has_nvme")
             yield Finding.warning("ignored-setting", message, position, "Pods get the root volume.").about(pool.name)

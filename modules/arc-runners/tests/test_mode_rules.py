@@ -8,7 +8,6 @@ from support.runners import DOCKER, ENTRY, OFFICE_HOURS, PRIVILEGED_FLEET, ROLE,
 
 FORK = {"arc": {"chart_version": "0.14.1-jeanschmidt.18"}}
 GPU_FLEET = PRIVILEGED_FLEET | {"gpu": True, "instances": [ENTRY | {"type": "g6.8xlarge"}]}
-SMALL_FLEET = PRIVILEGED_FLEET | {"instances": [ENTRY | {"type": "m7i.large", "fast_image_pull": True}]}
 
 
 def found(root, *runners, **options):
@@ -55,7 +54,6 @@ def test_sound_runners_pass(tmp_path, keys, options):
         ({"min_runners": 3, "max_runners": 2}, {}, "ignored-setting", "min_runners asks for more"),
         ({"warm_hours": [OFFICE_HOURS], "max_runners": 4}, {}, "ignored-setting", "warm_hours asks for more"),
         ({"min_runners": {"default": 0, "dmeo": 1}}, {}, "ignored-setting", "Did you mean 'demo'"),
-        ({}, {"fleets": [SMALL_FLEET]}, "ignored-setting", "fast_image_pull is ignored"),
     ],
 )
 def test_each_mistake_has_one_finding_with_a_remedy(tmp_path, keys, options, code, words):

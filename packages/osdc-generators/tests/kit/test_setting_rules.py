@@ -106,11 +106,6 @@ PAIRS = {
         ),
         (legacy(node_disk_size=500, disk_size=50), legacy(disk_size=50), "beside node_disk_size"),
         (
-            pool(fast_image_pull=True, volume={"throughput": 599}),
-            pool(fast_image_pull=True, volume={"throughput": 600}),
-            "under 600 MiB/s",
-        ),
-        (
             module("buildkit", "keda", amd64_replicas=2, **SCALING),
             module("buildkit", "keda", amd64_replicas=2),
             "autoscaling is enabled",

@@ -1,6 +1,10 @@
 """Spot beside on-demand, the root volume's speed, and fast image pulls."""
 
+import email
+import tomllib
+
 import pytest
+from ruamel.yaml import YAML
 
 from osdc_config import Cluster, Fleet
 from osdc_generators import generate_nodepools
@@ -11,6 +15,11 @@ from support.runners import ENTRY
 def generate(*entries, nodepools=(), **keys):
     cluster = Cluster(id="demo", region="us-east-2", cluster_name="acme", nodepools=dict(nodepools))
     return generate_nodepools(cluster, [Fleet(name="f", arch="amd64", instances=[ENTRY | e for e in entries], **keys)])
+
+
+def node_config(pair):
+    first_part = email.message_from_string(pair.node_class["spec"]["userData"]).get_payload(0)
+    return YAML(typ="safe").load(first_part.get_payload())["spec"]
 
 
 def test_adding_spot_to_a_type_leaves_its_on_demand_pool_as_it_is():
@@ -53,7 +62,14 @@ def test_a_speed_that_gp3_refuses_is_an_error(entry, words):
 )
 def test_an_entry_overrides_the_clusters_fast_image_pull(cluster, own, is_on):
     pair = only(generate({"fast_image_pull": own}, nodepools={"fast_image_pull": cluster}))
-    assert ("\n  featureGates:\n    FastImagePull: true\n" in pair.node_class["spec"]["userData"]) == is_on
+    assert ("containerd" in node_config(pair)) == is_on
+
+
+def test_fast_pulls_stay_with_containerd_which_alone_knows_of_harbor():
+    spec = node_config(only(generate({"fast_image_pull": True})))
+    plugins = tomllib.loads(spec["containerd"]["config"])["plugins"]
+    assert plugins == {"io.containerd.cri.v1.images": {"max_concurrent_downloads": 20}}
+    assert "featureGates" not in spec
 
 
 def test_only_the_fleet_can_mark_its_nodes_as_privileged():

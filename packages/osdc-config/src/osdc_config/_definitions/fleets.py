@@ -58,7 +58,7 @@ class NodeOptions(Model):
         topology_manager_scope: Whether that policy aligns each container or the whole pod.
         user_data_script: A boot script of up to 12 KiB, as a path in the module.
         ami_selector_tags: The tags of a custom AMI. It does not follow `eks_version`.
-        fast_image_pull: Pull and unpack an image's layers in parallel. Without it, `nodepools.fast_image_pull`.
+        fast_image_pull: Download 20 of an image's layers at once, not 3. Without it, `nodepools.fast_image_pull`.
     """
 
     has_nvme: bool = False

@@ -25,7 +25,7 @@ class NodepoolsSettings(NodepoolModuleSettings):
         baremetal_consolidate_after: Replaces either for `baremetal` pools.
         cpu_disruption_budget: The nodes of a CPU pool that may be removed at once: a count or a percentage.
         gpu_disruption_budget: Likewise for a GPU pool.
-        fast_image_pull: Pull and unpack an image's layers in parallel (nodeadm's `FastImagePull`). It replaces nodes.
+        fast_image_pull: Download 20 of an image's layers at once, not 3. It replaces nodes.
     """
 
     cpu_consolidate_after: Duration = "20m"

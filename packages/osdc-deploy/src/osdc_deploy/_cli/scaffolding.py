@@ -166,7 +166,7 @@ def fleet(
     spot: Annotated[bool, typer.Option("--spot", help="Try each type as spot before on-demand.")] = False,
     volume_iops: Annotated[int | None, typer.Option(help="The IOPS of the root volume.")] = None,
     volume_throughput: Annotated[int | None, typer.Option(help="The throughput of the root volume, in MiB/s.")] = None,
-    fast_image_pull: Annotated[bool, typer.Option("--fast-image-pull", help="Pull layers in parallel.")] = False,
+    fast_image_pull: Annotated[bool, typer.Option("--fast-image-pull", help="Pull more layers at once.")] = False,
 ) -> None:
     """Add a fleet of nodes, beside the inherited ones."""
     files = definitions.new_fleet(

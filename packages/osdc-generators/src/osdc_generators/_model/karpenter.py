@@ -13,6 +13,12 @@ from .locks import LATEST_AMI
 
 BOUNDARY = "==BOUNDARY=="
 MAX_USER_DATA_BYTES = 16384
+# Not nodeadm's FastImagePull: that hands pulls to the SOCI snapshotter, which reads none of containerd's hosts.toml. It
+# would fetch every layer past Harbor, and could not fetch Harbor's own images, which are served without TLS.
+_PARALLEL_DOWNLOADS = """\
+[plugins.'io.containerd.cri.v1.images']
+max_concurrent_downloads = 20
+"""
 
 
 @cache
@@ -46,7 +52,7 @@ def plain_user_data() -> str:
 def _user_data(kubelet: Mapping[str, Any], script: str | None, *, fast_image_pull: bool = False) -> str:
     spec: Manifest = {"kubelet": {"config": {**kubelet, "containerLogMaxSize": "50Mi", "containerLogMaxFiles": 5}}}
     if fast_image_pull:
-        spec["featureGates"] = {"FastImagePull": True}
+        spec["containerd"] = {"config": _PARALLEL_DOWNLOADS}
     node_config = dump_yaml({"apiVersion": "node.eks.aws/v1alpha1", "kind": "NodeConfig", "spec": spec})
     parts = [("application/node.eks.aws", node_config)]
     if script is not None:
