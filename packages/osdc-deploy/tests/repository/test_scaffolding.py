@@ -34,6 +34,8 @@ def list_module(root, name):
 def test_a_new_repository_has_no_findings_a_valid_workflow_and_this_osdc_as_its_dependency(run, tmp_path):
     assert run("check").err == "No findings.\n"
     assert actionlint(tmp_path) == []
+    # Or `osdc lint` would fail at once.
+    assert [file.name for file in tmp_path.rglob("*.y*ml") if not file.read_text().endswith("\n")] == []
     project = tomllib.loads((tmp_path / "pyproject.toml").read_text())["project"]
     assert project["dependencies"] == [f"osdc @ {REPOSITORY.as_uri()}"]
     assert (tmp_path / "schemas/clusters.schema.json").read_text() == (
