@@ -55,6 +55,7 @@ class ClusterValues:
         self._pending = pending
         self._locks_runner_image = locks_runner_image
         self._unplanned = unplanned
+        self._locked: dict[tuple[LockKind, str], str] = {}
         self.is_provisional = False
         self.read_absent_output = False
         self.read_absent_object = False
@@ -78,7 +79,10 @@ class ClusterValues:
 
     def locked(self, kind: LockKind, name: str) -> str:
         self.is_provisional = True
-        return self._target.node_lock.value(kind, name, record=self._locks_runner_image)
+        # Every pool asks for its AMI, and each answer of the lock takes a request.
+        if (kind, name) not in self._locked:
+            self._locked[kind, name] = self._target.node_lock.value(kind, name, record=self._locks_runner_image)
+        return self._locked[kind, name]
 
     def ecr_registry(self) -> str:
         return self._target.ecr.host

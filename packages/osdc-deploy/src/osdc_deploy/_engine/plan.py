@@ -81,6 +81,13 @@ def plan_rendering(
     target: Target, rendering: Rendering, options: Options, *, only: Collection[str] | None, serial: bool
 ) -> Plan:
     """Plan a cluster that has been checked, and whose identity has been verified."""
+    with target.asking_once_whether_it_exists():
+        return _plan(target, rendering, options, only=only, serial=serial)
+
+
+def _plan(
+    target: Target, rendering: Rendering, options: Options, *, only: Collection[str] | None, serial: bool
+) -> Plan:
     blueprint = rendering.blueprint
     require_adopted(target, terraform_roots(rendering, blueprint.graph.modules))
     target.emit("phase", f"Planning {target.cluster.id}")

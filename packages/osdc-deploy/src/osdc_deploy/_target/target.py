@@ -5,8 +5,8 @@ import re
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
@@ -83,6 +83,7 @@ class Target:
         self._lock = threading.RLock()
         self._event_lock = threading.Lock()
         self._described: Mapping[str, Any] | None = None
+        self._is_taken_as_absent = False
         self._kube: Kube | None = None
         self._token: TokenFile | None = None
         self._tofu_config: Path | None = None
@@ -133,7 +134,7 @@ class Target:
     def exists(self) -> bool:
         """Tell whether EKS has the cluster."""
         with self._lock:
-            if self._described is None:
+            if self._described is None and not self._is_taken_as_absent:
                 region, name = self.cluster.region, self.cluster.cluster_name
                 found = self.aws.find("eks", region, "describe_cluster", absent="ResourceNotFoundException", name=name)
                 # A cluster that is still being created has no endpoint.
@@ -141,6 +142,18 @@ class Target:
                 if self._described:
                     self.environ |= bypassing_proxies(self.environ, urlsplit(self._described["endpoint"]).hostname)
             return self._described is not None
+
+    @contextmanager
+    def asking_once_whether_it_exists(self) -> Iterator[None]:
+        """Keep the present answer of `exists` for a block that writes nothing.
+
+        Otherwise a cluster that is absent is looked for each time, which in a plan is once for every object.
+        """
+        self._is_taken_as_absent = not self.exists()
+        try:
+            yield
+        finally:
+            self._is_taken_as_absent = False
 
     @property
     def description(self) -> Mapping[str, Any] | None:

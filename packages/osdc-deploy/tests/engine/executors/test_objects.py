@@ -87,6 +87,17 @@ def test_an_operators_secret_is_required_before_the_steps_behind_it(project, api
     assert changes(project.deploy()) == []
 
 
+def test_a_plan_looks_for_an_absent_cluster_no_more_often_for_more_objects(project, bare_stack):
+    def looks(objects):
+        steps = f"[Objects([kube.config_map(f'c{{n}}', 'default', {{}}) for n in range({objects})])]"
+        project.configure({"modules/a/module.py": module(steps)}, modules=["a"], cluster_name="not-yet")
+        before = len(bare_stack.aws_calls())
+        assert len(changes(project.plan())) == objects
+        return [call.operation for call in bare_stack.aws_calls()[before:]].count("DescribeCluster")
+
+    assert 0 < looks(1) == looks(5)
+
+
 def test_before_the_cluster_exists_everything_is_planned_and_nothing_applied(project):
     steps = "[Objects([kube.config_map('c', 'default', {})]), Action('later', list, print)]"
     project.configure({"modules/a/module.py": module(steps)}, modules=["a"], cluster_name="not-yet")
