@@ -1,13 +1,13 @@
 """Rendering in full: what the generators give, with each kustomization expanded by the real kustomize."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 
 import osdc_generators
 from osdc_config import ConfigError, Finding, Position, Workspace
 from osdc_config._internal import ENVIRON, KUSTOMIZE_PHASE, Module
 from osdc_generators import Kustomization, Rendering, Step
-from osdc_generators._internal import Proof
+from osdc_generators._internal import Proof, render_each
 
 from .._core.errors import DeployError
 
@@ -26,6 +26,11 @@ def expand(module: Module, steps: Iterable[Step], environ: Mapping[str, str]) ->
 def render(workspace: Workspace, cluster_id: str, *, environ: Mapping[str, str] = ENVIRON) -> Rendering:
     """Check and evaluate a cluster offline. Raises ConfigError, or ToolError if a kustomization does not build."""
     return osdc_generators.render(workspace, cluster_id, expand=partial(expand, environ=environ))
+
+
+def render_all(workspace: Workspace, *, environ: Mapping[str, str] = ENVIRON) -> Iterator[Rendering]:
+    """Render every cluster in turn, as `render` does."""
+    return render_each(workspace, workspace.cluster_ids, expand=partial(expand, environ=environ))
 
 
 def _expand_or_report(module: Module, steps: Iterable[Step], environ: Mapping[str, str]) -> list[Step]:

@@ -1,13 +1,16 @@
 """The linters, the files that they read, and running them."""
 
+import json
 import os
 import re
 import shutil
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 from osdc_config import OsdcError, Workspace
 from osdc_config._internal import ENVIRON, dump_yaml
@@ -17,7 +20,7 @@ from .._adapters.providers import quickest_config
 from .._adapters.toolchain import Toolchain
 from .._core.checks import Check, Checkup
 from .._core.errors import DeployError, ToolError
-from .._engine.rendering import render
+from .._engine.rendering import render_all
 
 _GENERATED = {"generated", "node_modules", "__pycache__", "dist"}
 _HIDDEN_SOURCES = {".github", ".ci"}
@@ -52,6 +55,32 @@ def is_shell(file: Path) -> bool:
         return bool(_SHELL.match(stream.readline(100)))
 
 
+class _Rendered(NamedTuple):
+    """A file of one component's objects. `is_own` tells that the component is the workspace's, not the platform's."""
+
+    file: Path
+    kubernetes_version: str
+    is_own: bool
+
+
+def _write_manifests(workspace: Workspace, folder: Path, environ: Mapping[str, str]) -> Iterator[_Rendered]:
+    """Write each distinct object once for each Kubernetes version, in `<cluster>/<component>.yaml` under `folder`."""
+    seen: set[tuple[str, str]] = set()
+    for rendering in render_all(workspace, environ=environ):
+        cluster = rendering.blueprint.cluster
+        version = cluster.base.eks_version
+        for component in rendering.components:
+            # Clusters have most objects in common, and JSON is many times quicker to write than YAML.
+            objects = {(version, json.dumps(item, default=dict)): item for item in component.objects}
+            new = [item for key, item in objects.items() if key not in seen]
+            seen.update(objects)
+            if new:
+                file, module = Path(cluster.id, f"{component.name}.yaml"), component.module
+                (folder / cluster.id).mkdir(parents=True, exist_ok=True)
+                (folder / file).write_text(dump_yaml(*new), encoding="utf-8")
+                yield _Rendered(file, version, module.has_own_phase and module.folders[0].layer == workspace.layers[0])
+
+
 _YAML_RULES = dump_yaml({"extends": "relaxed", "rules": {"line-length": "disable"}})
 _YAML_CONFIGS = (".yamllint", ".yamllint.yaml", ".yamllint.yml")
 _TRIVY_OFFLINE = ("--skip-check-update", "--skip-version-check", "--disable-telemetry")
@@ -66,6 +95,8 @@ class Linters:
         self._files = list(source_files(self._root))
         self._scripts = [f"./{file}" for file in self._files if is_shell(self._root / file)]
         self._terraform = sorted({file.parent for file in self._files if file.suffix == ".tf"})
+        self._rendering = threading.Lock()
+        self._rendered: list[_Rendered] | None = None
 
     def by_name(self) -> dict[str, Callable[[], Iterator[Command]]]:
         """Map each linter's name to its commands. Those that can fix come first, in the order of `lint-fix`."""
@@ -148,14 +179,19 @@ class Linters:
             yield [self._tools.path("actionlint"), "-no-color", "-pyflakes=", shellcheck, *files]
 
     def _manifests(self) -> Iterator[Command]:
-        for version, files in self._render(self._work / "manifests").items():
-            strict = ["--strict", "--quiet", "--no-warn", f"--kubernetes-version={version}"]
-            yield [sys.executable, "-m", "kubernetes_validate", *strict, *files]
+        by_version: dict[str, list[Path]] = {}
+        for each in self._render():
+            by_version.setdefault(each.kubernetes_version, []).append(self._work / "manifests" / each.file)
+        for version, files in by_version.items():
+            yield [sys.executable, "-m", f"{__package__}.manifest_schemas", version, *files]
 
     def _trivy(self) -> Iterator[Command]:
         copy = self._copy_sources("trivy")
         # Only its own components: what the platform's may do on a node is the platform's to answer for.
-        rendered = self._render(copy / "rendered", only_own=True)
+        rendered = [each.file for each in self._render() if each.is_own]
+        for file in rendered:
+            (copy / "rendered" / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(self._work / "manifests" / file, copy / "rendered" / file)
         for manifest in (copy / file for file in self._files if file.suffix in (".yaml", ".yml")):
             manifest.unlink()
         if rendered or self._terraform:
@@ -168,24 +204,12 @@ class Linters:
             shutil.copyfile(self._root / file, self._work / name / file)
         return self._work / name
 
-    def _render(self, folder: Path, *, only_own: bool = False) -> dict[str, list[Path]]:
-        """Write each distinct object once, as `<cluster>/<component>.yaml`. The files are by Kubernetes version."""
-        # Each linter has a thread, and a workspace is not made to be shared.
-        workspace = Workspace(self._root, file=self._workspace.file, platform=self._workspace.platform)
-        files: dict[str, list[Path]] = {}
-        seen = set()
-        for cluster_id in workspace.cluster_ids:
-            version = workspace.cluster(cluster_id).base.eks_version
-            for component in render(workspace, cluster_id, environ=self._environ).components:
-                texts = [text for text in map(dump_yaml, component.objects) if (version, text) not in seen]
-                is_own = component.module.has_own_phase and component.module.folders[0].layer == workspace.layers[0]
-                if texts and (is_own or not only_own):
-                    seen |= {(version, text) for text in texts}
-                    file = folder / cluster_id / f"{component.name}.yaml"
-                    file.parent.mkdir(parents=True, exist_ok=True)
-                    file.write_text("---\n".join(texts), encoding="utf-8")
-                    files.setdefault(version, []).append(file)
-        return files
+    def _render(self) -> list[_Rendered]:
+        """Write the manifests, once for all linters. Each linter has a thread."""
+        with self._rendering:
+            if self._rendered is None:
+                self._rendered = list(_write_manifests(self._workspace, self._work / "manifests", self._environ))
+            return self._rendered
 
 
 _ANY_EXIT = range(-64, 256)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from osdc_config import Workspace
 from osdc_config._internal import ENVIRON
-from osdc_generators import Chart, InstanceFacts, render
-from osdc_generators._internal import Blueprint
+from osdc_generators import Chart, InstanceFacts
+from osdc_generators._internal import Blueprint, render_each
 
 from .._adapters.aws import Aws
 from .._adapters.charts import Charts
@@ -20,7 +20,7 @@ def pull_charts(
 ) -> dict[Chart, Path]:
     """Put every chart that these clusters use into the chart cache."""
     charts = Charts(environ, Toolchain(environ), Processes(environ))
-    wanted = [chart for cluster_id in cluster_ids for chart in render(workspace, cluster_id).charts]
+    wanted = [chart for rendering in render_each(workspace, cluster_ids) for chart in rendering.charts]
     return {chart: charts.pull(chart) for chart in wanted}
 
 

@@ -1,6 +1,6 @@
 """Evaluating and checking clusters, offline."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from osdc_config import ConfigError, Finding, Position, Workspace
@@ -57,8 +57,17 @@ def render(workspace: Workspace, cluster_id: str, *, expand: Expander | None = N
 
     Raises ConfigError with all of the cluster's findings if any is an error.
     """
-    rendering, findings = examine(Sources(workspace), cluster_id, expand)
-    return replace(rendering, warnings=raise_for_errors(findings))
+    return next(render_each(workspace, [cluster_id], expand=expand))
+
+
+def render_each(
+    workspace: Workspace, cluster_ids: Iterable[str], *, expand: Expander | None = None
+) -> Iterator[Rendering]:
+    """Render the clusters in turn, as `render` does, and read the files that they share only once."""
+    sources = Sources(workspace)
+    for cluster_id in cluster_ids:
+        rendering, findings = examine(sources, cluster_id, expand)
+        yield replace(rendering, warnings=raise_for_errors(findings))
 
 
 def check(

@@ -9,6 +9,7 @@ from .._built_in.network_rules import (
     subnet_findings,
 )
 from .._evaluate.blueprint import Blueprint, owned_by
+from .._evaluate.check import render_each
 from .._evaluate.fits import agent_fits, job_fits, prove
 from .._instances.facts import OVERRIDES_FILE, TABLE_FILE
 from .._instances.resources import pod_request
@@ -96,6 +97,7 @@ __all__ = [
     "reading",
     "region_findings",
     "releases_in",
+    "render_each",
     "render_template",
     "runner_group",
     "subnet_findings",

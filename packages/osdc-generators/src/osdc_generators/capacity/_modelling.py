@@ -11,6 +11,7 @@ from .._evaluate.check import Expander
 from .._evaluate.definitions import Definitions
 from .._evaluate.fits import pods_of
 from .._evaluate.rendering import Rendering
+from .._evaluate.sources import Sources
 from .._instances.facts import InstanceFacts, InstanceType
 from .._instances.resources import Resources, job_request, pods_per_node
 from .._model.component import Component
@@ -142,10 +143,10 @@ def model_cluster(rendering: Rendering) -> CapacityModel:
 
 
 def _clusters_without_errors(workspace: Workspace) -> dict[str, Blueprint]:
-    blueprints, errors = {}, list[Finding]()
+    blueprints, errors, sources = {}, list[Finding](), Sources(workspace)
     for cluster_id in workspace.cluster_ids:
         try:
-            blueprints[cluster_id] = Blueprint(workspace, cluster_id)
+            blueprints[cluster_id] = Blueprint(workspace, cluster_id, sources=sources)
         except ConfigError as error:
             errors += error.findings
     if errors and not blueprints:

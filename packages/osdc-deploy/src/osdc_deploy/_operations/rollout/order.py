@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from osdc_config import Cluster, Workspace
 from osdc_generators import Manifest, names
-from osdc_generators.workflows import list_labels
+from osdc_generators._internal.labels import Sources, labels_from
 
 from ..._adapters.kube import is_terminating, name_of
 from ..._builtin.arc import SCALE_SET, is_outdated, is_registered
@@ -42,13 +42,16 @@ def _labels(label_names: Collection[str], github_url: str | None) -> set[Label]:
     return {Label(name.lower(), names.github_address(github_url)) for name in label_names}
 
 
-def configured_labels(workspace: Workspace, cluster_id: str) -> frozenset[Label]:
-    """List the labels whose jobs the files want a cluster to take. A runner that is capped at 0 takes none."""
-    labels: set[Label] = set()
-    for offer in list_labels(workspace, cluster_id).runners:
-        if offer.max_runners != 0:
-            labels |= _labels(offer.all_labels, offer.github_url)
-    return frozenset(labels)
+def configured_labels(workspace: Workspace) -> dict[str, frozenset[Label]]:
+    """List the labels whose jobs the files want each cluster to take. A runner that is capped at 0 takes none."""
+    sources, by_cluster = Sources(workspace), {}
+    for cluster_id in workspace.cluster_ids:
+        labels: set[Label] = set()
+        for offer in labels_from(sources, cluster_id).runners:
+            if offer.max_runners != 0:
+                labels |= _labels(offer.all_labels, offer.github_url)
+        by_cluster[cluster_id] = frozenset(labels)
+    return by_cluster
 
 
 def _takes_jobs(scale_set: Manifest) -> bool:

@@ -59,7 +59,7 @@ def roll_out(
     if not in_file_order:
         raise DeployError("there is no cluster to roll out to")
     raise_for_errors(check(workspace, in_file_order, environ=environ))
-    labels = {cluster_id: configured_labels(workspace, cluster_id) for cluster_id in workspace.cluster_ids}
+    labels = configured_labels(workspace)
     waves = plan_waves([workspace.cluster(cluster_id) for cluster_id in in_file_order], labels)
     by_cluster = {cluster_id: ClusterProgress(cluster_id) for wave in waves for cluster_id in wave}
     preview = Rollout(waves, by_cluster, _servers_by_label(labels, chosen), dry_run=True)
