@@ -29,9 +29,10 @@ def measure(
     stdout: int = subprocess.DEVNULL,
     stderr: int = subprocess.DEVNULL,
     exit_code: int = 0,
+    environ: Mapping[str, str] | None = None,
 ) -> Usage:
     """Run a command in `root`, and end the benchmark if it does not exit with `exit_code`."""
-    environ = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    environ = {name: value for name, value in (environ or os.environ).items() if name != "PYTHONDONTWRITEBYTECODE"}
     started = time.perf_counter()
     process = subprocess.Popen(command, cwd=root, env=environ, stdout=stdout, stderr=stderr)
     _, status, usage = os.wait4(process.pid, 0)
