@@ -36,6 +36,8 @@ class Job:
     runner: Runner
     agent: Stay | None
     made: list[Stay]
+    # The runner's other agents that ran on a single-use node. Root there can have ARC replace a pod that goes on.
+    replaced: list[Stay]
     # An agent that waited this long for its job was idle, and not started for it.
     idle_seconds: float
     reclaimed: set[str]
@@ -49,6 +51,11 @@ class Job:
     @property
     def mode(self) -> str | None:
         return self.agent.pod.mode if self.agent else None
+
+    @property
+    def is_self_reported(self) -> bool:
+        """Whether the steps ran where they could write what the agent reports."""
+        return self.mode is not None and not (self.mode == "container" and self.made)
 
     @property
     def stays(self) -> list[Stay]:
@@ -142,7 +149,9 @@ def all_jobs(state: State, idle_seconds: float) -> Iterator[Job]:
         pods[runner.name] = named[: len(named) - len(own)]
         agent = _agent(runner, [pod for pod in own if pod.mode])
         made = [stay(pod) for pod in own if not pod.mode]
-        yield Job(runner, stay(agent) if agent else None, made, idle_seconds, reclaimed)
+        others = [stay(pod) for pod in own if pod.mode and pod.started_at and pod is not agent]
+        replaced = [each for each in others if each.node and each.node.facts.get("single_use")]
+        yield Job(runner, stay(agent) if agent else None, made, replaced, idle_seconds, reclaimed)
 
 
 def _agent(runner: Runner, pods: list[Pod]) -> Pod | None:

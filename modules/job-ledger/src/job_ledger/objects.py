@@ -13,7 +13,8 @@ _QUANTITY = re.compile(r"(.+?)([KMGTPE]i|[numkMGTPE])?")
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _SCALES = {suffix: Decimal(10) ** power for suffix, power in _DECIMAL.items()}
 _SCALES |= {f"{letter}i": Decimal(1024) ** power for power, letter in enumerate("KMGTPE", 1)}
-_LARGEST = Decimal(2**63 - 1)
+# A reader takes a record with a larger amount for damaged, and a kubelet could so have its job's cost left out.
+LARGEST_AMOUNT = 10**15
 _RESOURCES = ("cpu", "memory", "nvidia.com/gpu")
 
 
@@ -102,4 +103,4 @@ def _quantity(text: str | int) -> Decimal:
     match = _QUANTITY.fullmatch(str(text))
     if match is None:
         raise ValueError("an empty quantity")
-    return min(Decimal(match[1]) * _SCALES[match[2] or ""], _LARGEST)
+    return min(Decimal(match[1]) * _SCALES[match[2] or ""], Decimal(LARGEST_AMOUNT))

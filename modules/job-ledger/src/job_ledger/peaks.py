@@ -16,6 +16,7 @@ import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
 
 from .api import Api, ApiError
+from .objects import LARGEST_AMOUNT
 from .pace import Pace
 from .state import Pod, State
 
@@ -111,7 +112,7 @@ def _samples(text: str, namespace: str) -> Iterator[tuple[str, str, float, float
     for family in text_string_to_metric_families("\n".join(_LINES.findall(text))):
         for sample in family.samples:
             at = float(sample.timestamp or time.time())
-            if sample.labels.get("namespace") == namespace and 0 < sample.value < 2**53 and 0 < at < 2**53:
+            if sample.labels.get("namespace") == namespace and 0 < sample.value < LARGEST_AMOUNT and 0 < at < 2**53:
                 yield sample.name, sample.labels.get("pod", ""), sample.value, at
 
 

@@ -39,7 +39,7 @@ def open_job(job: Job, ended_at: int | None = None) -> Record:
         **{name: timestamp(time and min(time, ended_at or time)) for name, time in times.items()},
         "peak_memory_bytes": pod and pod.peak_memory_bytes,
         "peak_cpu_cores": pod and pod.peak_cpu_cores,
-        "pods": [_held(job, stay, ended_at) for stay in job.stays if stay.pod.placed_at is not None],
+        "pods": [_held(job, stay, ended_at) for stay in (*job.stays, *job.replaced) if stay.pod.placed_at is not None],
     }
     return present(fields)
 
@@ -51,7 +51,8 @@ def ended_job(job: Job, ended_at: int) -> Record:
     else:
         has_vanished = job.agent.pod.has_vanished and job.agent.pod.exited_at is None
     fields = {"ended_at": timestamp(ended_at), "result": result, "cause": cause, "ended_in_gap": has_vanished or None}
-    return open_job(job, ended_at) | present(fields)
+    source = {"self_reported": job.is_self_reported} if result else {}
+    return open_job(job, ended_at) | present(fields) | source
 
 
 def node_record(node: Node) -> Record:

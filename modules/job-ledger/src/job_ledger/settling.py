@@ -18,7 +18,7 @@ def settle(state: State, pace: Pace, now: float, reached: float) -> None:
         _settle_job(state, job, pace, now, reached)
     for node in state.nodes.values():
         if node.ended_at is not None and not node.is_recorded and reached - node.ended_at >= pace.cycle:
-            _post(state, "nodes", records.node_record(node))
+            post(state, "nodes", records.node_record(node))
             node.is_recorded = True
     _forget(state, reached - pace.memory)
 
@@ -45,7 +45,7 @@ def _settle_gaps(state: State, now: float) -> None:
         state.gap = Gap(min(launches), int(now), "first-start") if launches else None
         state.is_new = False
     if state.gap:
-        _post(state, "gaps", records.gap_record(state.gap))
+        post(state, "gaps", records.gap_record(state.gap))
         metrics.GAPS.inc()
         state.gap = None
 
@@ -66,17 +66,20 @@ def _settle_job(state: State, job: Job, pace: Pace, now: float, reached: float) 
         # The rest of what happened may be on its way.
         runner.over_since = now
         return
+    if runner.job is None and runner.gone_at is None:
+        # A job may have faked its end before it was named. ARC keeps its runner for as long as GitHub has it running.
+        return
     is_complete = runner.job is not None and job.ended_at is not None and all(stay.until for stay in job.stays)
     if not is_complete and reached - runner.over_since < pace.patience:
         return
     runner.is_recorded = True
     if job.has_begun:
         record = records.ended_job(job, ended_at)
-        _post(state, "jobs", record)
+        post(state, "jobs", record)
         metrics.ENDED.labels(*(record.get(name, "") for name in ("label", "result", "cause"))).inc()
 
 
-def _post(state: State, kind: str, record: Record) -> None:
+def post(state: State, kind: str, record: Record) -> None:
     """The object is chosen now and saved with the record, so that a second try finds the first there."""
     day, hour = record["ended_at"][:10], record["ended_at"][11:13]
     prefix = f"v{records.VERSION}/{kind}/day={day}/{hour}"
