@@ -1,6 +1,8 @@
 """Have the job ledger follow 20,000 live pods, while 30 jobs a second end and begin, and kill it halfway.
 
-Run: uv run python benchmarks/ledger.py. It takes about three minutes, and exits 1 if a budget is exceeded.
+Meanwhile it makes the table of an earlier day of 120,000 jobs, and the memory of that program counts as its own.
+
+Run: uv run python benchmarks/ledger.py. It takes about four minutes, and exits 1 if a budget is exceeded.
 The ledger is its own process, with the pace of its pod. The API server and 1,250 kubelets are stand-ins on loopback,
 whose objects are made from the `production` sample's runner. moto stands in for S3.
 """
@@ -16,30 +18,33 @@ import sys
 import tempfile
 import time
 from collections import Counter, defaultdict, deque
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import boto3
+import psutil
 import trustme
 from aiohttp import web
 from moto.server import create_backend_app
 
 ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT / "tests"))
+sys.path[:0] = [str(ROOT / "tests"), str(ROOT / "modules/job-ledger/src")]
 
 from osdc_config import Workspace  # noqa: E402
 from osdc_generators import render  # noqa: E402
 from osdc_generators.kit import parse_documents  # noqa: E402
 from support import variables  # noqa: E402
-from support.job_ledger import LAST_WRITE, ledger_process, records  # noqa: E402
+from support.job_ledger import LAST_WRITE, keys, ledger_process, records  # noqa: E402
 from support.live import scrape  # noqa: E402
+from support.made_up_ledger import busy_hour  # noqa: E402
 from support.servers import serving  # noqa: E402
 
 JOBS, NODES, JOBS_A_SECOND, SECONDS = 10_000, 1250, 30, 120
 MOST_MEGABYTES, MOST_SECONDS_TO_S3 = 300, 120
-BUCKET = "ledger"
+BUCKET, EARLIER_DAY = "ledger", "jobs/day=2026-03-01/"
 # As the agent says each, and as a record does.
 RESULTS = {"Succeeded": "succeeded", "Failed": "failed", "Canceled": "cancelled"}
 RUNNING = {"running": {"startedAt": "@time"}}
@@ -225,6 +230,24 @@ def used_by(pid: int) -> tuple[float, float]:
     return int(status["VmHWM"].split()[0]) * 1024 / 1e6, sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
 
+async def watch_children(peaks: list[float], ledger: Callable[[], Any]) -> None:
+    """Note the peak memory so far of the programs that the ledger has started, again and again."""
+    while True:
+        # Either may end meanwhile.
+        with suppress(psutil.Error, OSError, KeyError):
+            for child in psutil.Process(ledger().pid).children():
+                # Until it runs a program of its own, it has its parent's memory.
+                if "job_ledger.tables" in child.cmdline():
+                    peaks.append(used_by(child.pid)[0])
+        await asyncio.sleep(0.1)
+
+
+def ended_jobs(s3: Any) -> list[Object]:
+    """The records of this run, which may cross midnight."""
+    days = {key.removeprefix("v1/").rpartition("/")[0] + "/" for key in keys(s3, BUCKET, "v1/jobs/")}
+    return [each for day in days - {EARLIER_DAY} for each in records(s3, BUCKET, day)]
+
+
 async def serve(cluster: Cluster, listeners: list[socket.socket], folder: Path) -> None:
     authority, context, app = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), web.Application()
     authority.issue_cert("127.0.0.1").configure_cert(context)
@@ -254,6 +277,9 @@ async def measure(folder: Path, cleanup: ExitStack) -> bool:
     s3_url = cleanup.enter_context(serving(create_backend_app("s3")))
     s3 = boto3.Session("test", "test").client("s3", "us-east-1", endpoint_url=s3_url)
     s3.create_bucket(Bucket=BUCKET)
+    for hour in range(24):
+        for key, content in busy_hour(hour, 5000).items():
+            s3.put_object(Bucket=BUCKET, Key=key, Body=content)
     pod = rendering.component("job-ledger").object("Deployment", "job-ledger")["spec"]["template"]["spec"]
     environ = variables(pod["containers"][0]) | {
         "BUCKET": BUCKET,
@@ -281,9 +307,12 @@ async def measure(folder: Path, cleanup: ExitStack) -> bool:
 
     started, cpu_before, usages = time.monotonic(), used_by(ledger.pid)[1], []
     churning, arrived, written = asyncio.create_task(churn(cluster)), {}, []
-    while not churning.done() or len(arrived) < len(cluster.ended):
+    of_children, has_table = [0.0], False
+    watching = asyncio.create_task(watch_children(of_children, lambda: ledger))
+    while not churning.done() or len(arrived) < len(cluster.ended) or not has_table:
         await asyncio.sleep(3)
-        written = await asyncio.to_thread(records, s3, BUCKET, "jobs")
+        written = await asyncio.to_thread(ended_jobs, s3)
+        has_table = bool(await asyncio.to_thread(keys, s3, BUCKET, f"v1/tables/{EARLIER_DAY}"))
         arrived = {each["id"]: arrived.get(each["id"], time.monotonic()) for each in written}
         if not usages and time.monotonic() - started > SECONDS / 2:
             usages.append(used_by(ledger.pid))
@@ -292,9 +321,10 @@ async def measure(folder: Path, cleanup: ExitStack) -> bool:
         if time.monotonic() - started > SECONDS + MOST_SECONDS_TO_S3:
             break
     usages.append(used_by(ledger.pid))
+    watching.cancel()
     cores = (sum(cpu for _, cpu in usages) - cpu_before) / (time.monotonic() - started)
 
-    megabytes = max(peak for peak, _ in usages)
+    megabytes = max(peak for peak, _ in usages) + max(of_children)
     delays = sorted(arrived[uid] - at for uid, (at, _) in cluster.ended.items() if uid in arrived)
     wanted = Counter((uid, RESULTS[result], None) for uid, (_, result) in cluster.ended.items())
     found = Counter((each["id"], each.get("result"), each.get("cause")) for each in written)
@@ -304,8 +334,10 @@ async def measure(folder: Path, cleanup: ExitStack) -> bool:
     if wrong:
         print(f"Such as: {list(found - wanted)[:3]}")
     print(f"From a job's end to S3: median {delays[len(delays) // 2]:.0f} s, most {delays[-1]:.0f} s (budget 120 s)")
-    print(f"Peak memory: {megabytes:.0f} MB (budget {MOST_MEGABYTES} MB). CPU: {cores:.2f} cores")
-    return live == JOBS and not wrong and delays[-1] <= MOST_SECONDS_TO_S3 and megabytes <= MOST_MEGABYTES
+    print(f"Peak memory: {megabytes:.0f} MB (budget {MOST_MEGABYTES} MB), {max(of_children):.0f} MB of it for tables")
+    print(f"The earlier day has {'its' if has_table else 'no'} table. CPU, without the tables: {cores:.2f} cores")
+    is_right = live == JOBS and not wrong and has_table
+    return is_right and delays[-1] <= MOST_SECONDS_TO_S3 and megabytes <= MOST_MEGABYTES
 
 
 def main() -> int:

@@ -50,10 +50,13 @@ def deployment(ctx: Context, image: str) -> Manifest:
         "ports": [{"name": "metrics", "containerPort": PORT}],
         "resources": {"requests": {"cpu": "25m", "memory": "128Mi"}, "limits": {"memory": "512Mi"}},
         "securityContext": kube.hardened(),
+        "volumeMounts": [kube.mount("scratch", "/tmp")],
         "startupProbe": probe | {"periodSeconds": 2, "failureThreshold": 150},
         "livenessProbe": probe | {"periodSeconds": 30},
     }
-    pod = {"serviceAccountName": NAME, **kube.on_base_nodes(), "containers": [container]}
+    # For a day's objects and its table.
+    volumes = [{"name": "scratch", "emptyDir": {}}]
+    pod = {"serviceAccountName": NAME, **kube.on_base_nodes(), "containers": [container], "volumes": volumes}
     # By default it would stay on a dead node for five minutes, which is longer than the API server remembers.
     pod["tolerations"] += [
         {"key": f"node.kubernetes.io/{state}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 10}

@@ -11,6 +11,7 @@ from . import REPOSITORY
 from .live import eventually, free_port, scrape
 
 MODULE = REPOSITORY / "modules/job-ledger"
+CHECKPOINT = "state/checkpoint.json.gz"
 LAST_WRITE = "osdc_ledger_last_write_timestamp_seconds"
 
 
@@ -29,7 +30,7 @@ def records(s3, bucket, prefix):
 def ledger_process(variables, log):
     """The program from its source, once it has the state. The process has an attribute `port`."""
     port = free_port()
-    own = {"PYTHONPATH": MODULE / "src", "LISTEN_ADDRESS": "127.0.0.1", "PORT": port}
+    own = {"PYTHONPATH": MODULE / "src", "LISTEN_ADDRESS": "127.0.0.1", "PORT": port, "TMPDIR": log.parent}
     environ = os.environ | {name: str(value) for name, value in (variables | own).items()}
     command = [sys.executable, "-m", "job_ledger"]
     with log.open("a") as output, subprocess.Popen(command, env=environ, stdout=output, stderr=output) as process:

@@ -1,11 +1,13 @@
-"""Made-up records in the ledger's format. Times are given as hours from the start of 2026-03-01."""
+"""Made-up records, filed by the ledger's own code. Times are given as hours from the start of 2026-03-01."""
 
-import gzip
-import json
 import random
 import time
 import uuid
-from collections import defaultdict
+
+from job_ledger import records, rolling, settling, tables
+from job_ledger.jobs import Job, Stay
+from job_ledger.state import Node, Pod, Runner, State
+from job_ledger.store import open_key, packed
 
 MARCH = 1_772_323_200
 GIB = 2**30
@@ -49,14 +51,15 @@ def gap(started, ended):
 
 
 def objects(**kinds):
-    """File the jobs, nodes and gaps as the ledger does: each object's content by its key."""
-    lines = defaultdict(list)
-    for kind, records in kinds.items():
-        for record in records:
-            end = record.get("ended_at")
-            key = f"v1/{kind}/day={end[:10]}/{end[11:13]}.jsonl.gz" if end else f"v1/open/{kind}.jsonl.gz"
-            lines[key].append(json.dumps(record, separators=(",", ":")) + "\n")
-    return {key: gzip.compress("".join(each).encode(), 6, mtime=0) for key, each in lines.items()}
+    """File the jobs, nodes and gaps: each object's content by its key."""
+    state = State()
+    for kind, listed in kinds.items():
+        for record in listed:
+            if record.get("ended_at"):
+                settling.post(state, kind, record)
+            else:
+                state.outbox.setdefault(open_key(kind), []).append(record)
+    return {key: packed(listed) for key, listed in state.outbox.items()}
 
 
 def store(folder, contents):
@@ -66,46 +69,66 @@ def store(folder, contents):
     return folder
 
 
-def busy_hour(hour, jobs, repositories=200):
-    """The objects of an hour in which so many jobs ran, with every field, two pods each, and ten jobs to a node."""
-    chance = random.Random(hour)
+def roll(folder):
+    """Make the table of each day that the folder has."""
+    files = {file.relative_to(folder).as_posix(): file for file in folder.rglob("*")}
+    for (kind, table), keys in rolling.by_table(files).items():
+        (folder / table).parent.mkdir(parents=True, exist_ok=True)
+        tables.write_table(kind, {key: files[key] for key in keys}, folder / table)
+    return folder
+
+
+def busy_hour(hour, jobs, repositories=200, so_far=None):
+    """The objects of an hour in which so many jobs ran, with two pods each and ten jobs to a node.
+
+    With `so_far`, the objects as they were when they had that many of the jobs.
+    """
+    chance, begins = random.Random(hour), MARCH + 3600 * hour
 
     def new_id():
         return str(uuid.UUID(int=chance.getrandbits(128)))
 
-    size = {"instance_type": "m7i.8xlarge", "cpu_cores": 31.85, "memory_bytes": 118 * GIB, "pool": "m7i-8xlarge"}
-    nodes = [node(new_id(), hour, hour + 0.99, ready_at=hour + 0.02, **size) for _ in range(-(-jobs // 10))]
-    records = []
-    for index in range(jobs):
-        name, host = new_id(), nodes[index // 10]["id"]
-        asked = hour + chance.uniform(0, 0.3)
-        started = max(asked, hour + 0.02) + min(chance.expovariate(120), 0.09)
-        ended = started + chance.uniform(0.1, 0.58)
+    def new_node():
+        facts = {
+            "name": f"ip-10-0-{chance.randrange(250)}-{chance.randrange(250)}.ec2.internal",
+            "instance_type": "m7i.8xlarge",
+            "capacity_type": "on-demand",
+            "zone": "us-east-2a",
+            "pool": "m7i-8xlarge",
+            "single_use": False,
+            "cpu_cores": 31.85,
+            "memory_bytes": 118 * GIB,
+            "gpus": 0,
+        }
+        return Node(new_id(), facts, launched_at=begins, ready_at=begins + 72, ended_at=begins + 3564)
+
+    def stay(node, placed, ended, cores, gib, **more):
+        times = {"placed_at": placed, "started_at": placed + 2, "exited_at": ended, "until": ended}
+        return Stay(Pod("", "", placed, cores, int(gib * GIB), 0, node_name=node.facts["name"], **times, **more), node)
+
+    def new_job(host):
+        asked = begins + chance.randrange(1080)
+        placed = max(asked, begins + 72) + int(min(chance.expovariate(1 / 30), 320))
+        ended = placed + chance.randrange(360, 2080)
         repository = f"acme/service-{int(repositories * chance.random() ** 3)}"
         workflow = chance.choice(("ci.yml", "lint.yml", "release.yml", "nightly.yml"))
-        cause = chance.choices((None, "out-of-memory", "spot-reclaimed", "evicted"), (985, 8, 5, 2))[0]
-        fields = {
+        identity = {
             "repository": repository,
             "workflow": workflow,
             "workflow_ref": f"{repository}/.github/workflows/{workflow}@refs/heads/main",
             "job": f"test ({chance.randrange(30)})",
             "job_id": new_id(),
             "run_id": chance.randrange(10**11),
-            "attempt": 1,
-            "label": "linux-x64-small",
-            "mode": "container",
-            "runner": f"linux-x64-small-runner-{name[:5]}",
-            "node": f"ip-10-0-{index // 2500}-{index // 10 % 250}.ec2.internal",
-            "instance_type": "m7i.8xlarge",
-            "capacity_type": "on-demand",
-            "requested_at": asked,
-            "assigned_at": started,
-            "placed_at": started,
-            "result": "failed" if cause else chance.choices(("succeeded", "failed", "cancelled"), (90, 7, 3))[0],
-            "cause": cause,
-            "peak_memory_bytes": chance.randrange(12 * GIB),
-            "peak_cpu_cores": round(4 * chance.random(), 3),
-            "pods": [pod(chance.choice(nodes)["id"], asked, ended, 0.75, 1), pod(host, started, ended, 4.32, 14.5)],
         }
-        records.append(job(name, host, started, ended, **fields) | {"node_id": host})
-    return objects(jobs=records, nodes=nodes)
+        name = f"linux-x64-small-runner-{chance.getrandbits(20):05x}"
+        runner = Runner(new_id(), name, asked, "linux-x64-small", identity, assigned_at=min(asked + 9, placed))
+        cause = chance.choices((None, "out-of-memory", "node-lost", "evicted"), (985, 8, 5, 2))[0]
+        result = "failed" if cause else chance.choices(("succeeded", "failed", "cancelled"), (90, 7, 3))[0]
+        peaks = {"peak_memory_bytes": chance.randrange(12 * GIB), "peak_cpu_cores": round(4 * chance.random(), 3)}
+        agent = stay(chance.choice(nodes), asked, ended, 0.75, 1, mode="container", result=result, attempt=1)
+        steps = stay(host, placed, ended, 4.32, 14.5, cause=cause, **peaks)
+        return records.ended_job(Job(runner, agent, [steps], replaced=[], idle_seconds=30, reclaimed=set()), ended)
+
+    nodes = [new_node() for _ in range(-(-jobs // 10))]
+    ended = [new_job(nodes[index // 10]) for index in range(so_far or jobs)]
+    return objects(jobs=ended, nodes=map(records.node_record, nodes))

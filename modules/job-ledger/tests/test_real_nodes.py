@@ -8,7 +8,7 @@ from osdc_deploy.rehearsal import Job, JobStep, start_job
 from support import only
 from support.containers import kubectl
 from support.iam import Request, allows, policies_of
-from support.job_ledger import records
+from support.job_ledger import keys, records
 from support.live import aws, eventually
 from support.real_nodes import (
     FIVE_MINUTES,
@@ -92,6 +92,8 @@ def test_each_job_has_one_true_record_although_the_ledger_is_killed_as_they_end(
     eventually(lambda: node["uid"] in [each["id"] for each in records(s3, bucket_of(contained), "open/nodes")])
     assert set(Counter(each["runner"] for each in records(s3, bucket_of(contained), "jobs")).values()) == {1}
     assert [gap for gap in records(s3, bucket_of(contained), "gaps") if gap["ended_at"] >= frozen_at] == []
+    # A pod makes its first tables a minute after its start, which shows that the image can.
+    eventually(lambda: keys(s3, bucket_of(contained), "v1/tables/"), FIVE_MINUTES, 1)
 
 
 def test_its_role_may_write_records_but_delete_none(contained):

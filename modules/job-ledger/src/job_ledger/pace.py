@@ -38,6 +38,11 @@ class Pace:
         return 30 * self.cycle
 
     @property
+    def roll(self) -> float:
+        """Between two looks at which tables are out of date."""
+        return 360 * self.cycle
+
+    @property
     def teardown(self) -> float:
         """For which an emptied bucket is left empty."""
         return 360 * self.cycle

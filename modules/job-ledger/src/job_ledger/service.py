@@ -8,7 +8,6 @@ from contextlib import suppress
 from functools import partial
 
 from aiohttp import web
-from botocore.exceptions import BotoCoreError, ClientError
 from prometheus_client import generate_latest
 
 from . import metrics, settling
@@ -16,10 +15,9 @@ from .api import Api
 from .following import Follower, kinds, reached
 from .pace import Pace
 from .peaks import Sampler
+from .rolling import keep_rolling
 from .state import State
-from .store import Emptied, Store, Superseded, packed
-
-_S3_FAILURES = (BotoCoreError, ClientError)
+from .store import S3_FAILURES, Emptied, Store, Superseded, packed
 
 
 class Ledger:
@@ -33,7 +31,7 @@ class Ledger:
             await _pause(stop, self._pace.cycle)
             try:
                 await self._round()
-            except _S3_FAILURES as error:
+            except S3_FAILURES as error:
                 logging.error("cannot write to the bucket, so records are kept until it works: %s", error)
             except Emptied:
                 # A module or a cluster can be removed only with an empty bucket.
@@ -86,6 +84,7 @@ async def serve(environ: Mapping[str, str], stop: asyncio.Event) -> None:
     async with asyncio.TaskGroup() as group:
         tasks = [group.create_task(each.run()) for each in followers]
         tasks.append(group.create_task(Sampler(api, state, pace, environ, partial(reached, followers)).run()))
+        tasks.append(group.create_task(keep_rolling(store, pace)))
         await Ledger(store, state, pace, followers).run(stop)
         for task in tasks:
             task.cancel()
@@ -97,7 +96,7 @@ async def _take_over(store: Store, pace: Pace, stop: asyncio.Event) -> State | N
     while not stop.is_set():
         try:
             return await asyncio.to_thread(store.take_over)
-        except (*_S3_FAILURES, Superseded, Emptied) as error:
+        except (*S3_FAILURES, Superseded, Emptied) as error:
             logging.error("cannot take the state over yet: %r", error)
             await _pause(stop, pace.cycle / 5)
     return None

@@ -9,19 +9,22 @@ import gzip
 import io
 import json
 import logging
+import shutil
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from uuid import uuid4
 
 import boto3
 from botocore.config import Config
-from botocore.exceptions import ClientError
+from botocore.exceptions import BotoCoreError, ClientError
 
 from .records import VERSION
 from .state import Record, State
 
 # It sorts before the records, so whoever empties the bucket deletes it first.
 CHECKPOINT = "state/checkpoint.json.gz"
+S3_FAILURES = (BotoCoreError, ClientError)
 _CONFIG = Config(connect_timeout=3, read_timeout=20, retries={"mode": "standard", "total_max_attempts": 3})
 _DAMAGE = (gzip.BadGzipFile, zlib.error, EOFError, ValueError, KeyError, TypeError)
 
@@ -86,7 +89,30 @@ class Store:
             self._replace(key, _compressed(line + b"\n" for line in (*lines, *new)), version)
 
     def show_open(self, kind: str, body: bytes) -> None:
-        self._s3.put_object(Bucket=self._bucket, Key=f"v{VERSION}/open/{kind}.jsonl.gz", Body=body)
+        self._s3.put_object(Bucket=self._bucket, Key=open_key(kind), Body=body)
+
+    def sizes(self, prefix: str) -> dict[str, int]:
+        pages = self._s3.get_paginator("list_objects_v2").paginate(Bucket=self._bucket, Prefix=prefix)
+        return {each["Key"]: each["Size"] for page in pages for each in page.get("Contents", ())}
+
+    def metadata(self, key: str) -> dict[str, str] | None:
+        """Return None if there is no such object."""
+        try:
+            return dict(self._s3.head_object(Bucket=self._bucket, Key=key)["Metadata"])
+        except ClientError as error:
+            if _code(error) == "404":
+                return None
+            raise
+
+    def download(self, key: str, file: Path) -> None:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with file.open("wb") as target:
+            shutil.copyfileobj(self._s3.get_object(Bucket=self._bucket, Key=key)["Body"], target)
+
+    def upload(self, key: str, file: Path, metadata: Mapping[str, str]) -> None:
+        # In one request, since a kill would leave the parts of several behind.
+        with file.open("rb") as body:
+            self._s3.put_object(Bucket=self._bucket, Key=key, Body=body, Metadata=metadata)
 
     def _read(self, key: str) -> tuple[bytes | None, str | None]:
         try:
@@ -100,6 +126,10 @@ class Store:
     def _replace(self, key: str, body: bytes, version: str | None) -> str:
         condition = {"IfMatch": version} if version else {"IfNoneMatch": "*"}
         return str(self._s3.put_object(Bucket=self._bucket, Key=key, Body=body, **condition)["ETag"])
+
+
+def open_key(kind: str) -> str:
+    return f"v{VERSION}/open/{kind}.jsonl.gz"
 
 
 def packed(records: Iterable[Record]) -> bytes:

@@ -1,26 +1,14 @@
 import itertools
-import os
 
 import pytest
 
 from osdc_config import Workspace
 from osdc_deploy import usage
-from osdc_deploy._adapters.toolchain import cache_folder
 from support import write
 from support.capacity import definition, workspace
-from support.made_up_ledger import objects, store
+from support.made_up_ledger import objects, roll, store
 
 TEAMS = {"web": ["Acme/web-*"], "everyone else at acme": ["acme/*"]}
-
-
-@pytest.fixture(autouse=True)
-def cache(tmp_path, monkeypatch):
-    """An empty cache with an awkward name, which shares only the installed tools."""
-    folder = tmp_path / "cache's [1]"
-    folder.mkdir()
-    (folder / "tools").symlink_to(cache_folder(os.environ) / "tools")
-    monkeypatch.setenv("OSDC_CACHE_DIR", str(folder))
-    return folder
 
 
 @pytest.fixture(scope="module")
@@ -33,9 +21,9 @@ def root(tmp_path_factory):
 
 @pytest.fixture
 def ledger(tmp_path):
-    """Write records to a new folder."""
+    """Write records to a new folder with an awkward name, and make the tables of those that have ended."""
     numbers = itertools.count()
-    return lambda **kinds: store(tmp_path / f"ledger-{next(numbers)}", objects(**kinds))
+    return lambda **kinds: roll(store(tmp_path / f"ledger's [{next(numbers)}]", objects(**kinds)))
 
 
 @pytest.fixture(scope="module")

@@ -50,6 +50,12 @@ def test_all_of_a_single_use_node_is_its_jobs_even_in_a_period_before_the_job(le
     assert before.idle_usd == pytest.approx(1)
 
 
+def test_a_single_use_node_that_lives_days_beyond_its_job_is_still_that_jobs(ledger, report):
+    folder = ledger(jobs=[job("one", "a", 100, 100)], nodes=[node("a", 0, 216, single_use=True)])
+    for day in ("2026-03-01", "2026-03-09"):
+        assert costs(report(folder, since=day, until=day)) == pytest.approx({"acme/app": 24})
+
+
 def test_what_is_open_counts_until_it_was_seen_and_yields_to_its_ended_record(ledger, report):
     nodes = [node("a", 0, None, seen_at=6), node("b", 0, None, seen_at=1), node("b", 0, 2)]
     jobs = [job("running", "a", 2, None, seen_at=6), job("done", "b", 0, None, seen_at=1), job("done", "b", 0, 2)]

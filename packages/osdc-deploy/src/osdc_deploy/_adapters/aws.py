@@ -1,9 +1,11 @@
 """AWS through boto3, configured from a given environment instead of the process's."""
 
 import base64
+import shutil
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from .._core.errors import AwsError
@@ -59,11 +61,10 @@ class Aws:
             pages = self.client(service, region).get_paginator(operation).paginate(**parameters)
             return [item for page in pages for item in page.get(key, ())]
 
-    def read_object(self, region: str, bucket: str, key: str) -> bytes:
-        """Download an object of S3, whole."""
-        with _translated(f"s3://{bucket}/{key}"):
-            content: bytes = self.client("s3", region).get_object(Bucket=bucket, Key=key)["Body"].read()
-            return content
+    def download(self, region: str, bucket: str, key: str, file: Path) -> None:
+        """Write an object of S3 to a file. It takes one request, so it cannot mix two versions of the object."""
+        with _translated(f"s3://{bucket}/{key}"), file.open("wb") as target:
+            shutil.copyfileobj(self.client("s3", region).get_object(Bucket=bucket, Key=key)["Body"], target)
 
     def wait(self, service: str, region: str, waiter: str, /, **parameters: Any) -> None:
         """Run one of boto3's waiters, for at most five minutes."""

@@ -22,11 +22,12 @@ from osdc_generators._internal.capacity import (
 from osdc_generators.capacity import Prices
 
 from .ledger import ENDED, WAIT, Ledger
-from .records import PROFILE
 
 By = Literal["repository", "workflow", "label", "team"]
 Record = dict[str, Any]
 
+# What decides a job's price on GitHub.
+_SIZE = "label, instance_type, cpu_cores, gpus"
 _MIB = 2**20
 _KIND = "instance_type, capacity_type, pool, cpu_cores, memory_bytes, gpus"
 _FAILURE = "coalesce(cause, CASE WHEN result = 'failed' THEN 'job-itself' END)"
@@ -39,7 +40,7 @@ _COUNTS = {
     "without_result": "ended AND result IS NULL",
     "without_start": "lacks_start",
     "without_pods": "lacks_pods",
-    "not_on_github": "lacks_price",
+    "not_on_github": "has_run AND usd_per_minute IS NULL",
 }
 # `greatest` and `least` pass over NULL, and an unknown beginning must stay unknown.
 _OVERLAP = """
@@ -65,10 +66,8 @@ _HOLDS = """
         SELECT key, billed.rowid::INT AS node, billed.seconds AS node_seconds, single_use,
             overlap(pod."from", ends, coalesce(low, since()), coalesce(high, until())) AS seconds,
             pod.cpu_cores * core_share + pod.memory_bytes * byte_share + coalesce(pod.gpus, 0) * gpu_share AS share
-        FROM (
-            SELECT *, coalesce(pod.until, last_at) AS ends
-            FROM (SELECT key, last_at, unnest(pods) AS pod FROM jobs JOIN profiles USING (profile))
-        ) LEFT JOIN billed ON billed.id = pod.node_id
+        FROM (SELECT key, pod, coalesce(pod.until, last_at) AS ends FROM pods JOIN keys USING (texts))
+        LEFT JOIN billed ON billed.id = pod.node_id
         WHERE pod.node_id IS NOT NULL OR pod."from" IS NOT NULL
     )
 """
@@ -114,17 +113,18 @@ class Accounts:
         self._cores = {
             start + runner.name: runner.vcpu for start in ("", prefix) for runner in blueprint.definitions.all_runners
         }
-        self._keys = self._add_profiles(by)
+        self._keys = self._add_keys(by)
+        self._add_github_prices()
         self._add_node_prices()
         for statement in (_OVERLAP, _BILLED, _HOLDS, _SHARED):
             ledger.database.execute(statement)
 
-    def _add_profiles(self, by: By) -> list[str | None]:
-        """Give each profile of jobs its price on GitHub, and its key as a place in the list that is returned."""
+    def _add_keys(self, by: By) -> list[str | None]:
+        """Give each job's texts their row's key, as a place in the list that is returned."""
         team_of = cache(partial(_team, teams=self._blueprint.cluster.block("job_ledger").teams))
         keys: dict[str | None, int] = {}
         rows = []
-        for job in self._ledger.select(f"SELECT DISTINCT ON (profile) profile, {PROFILE} FROM jobs"):
+        for job in self._ledger.select("FROM texts_of_jobs"):
             if by == "team":
                 key = job["repository"] and team_of(job["repository"])
             elif by == "workflow":
@@ -132,10 +132,17 @@ class Accounts:
                 key = ": ".join(filter(None, (job["repository"], job["workflow"])))
             else:
                 key = job[by]
-            place = keys.setdefault(key or None, len(keys))
-            rows.append({"profile": job["profile"], "key": place, "usd_per_minute": self._github_price(job)})
-        self._ledger.add_table("profiles", {"profile": "UBIGINT", "key": "INT", "usd_per_minute": "DOUBLE"}, rows)
+            rows.append({"texts": job["texts"], "key": keys.setdefault(key or None, len(keys))})
+        self._ledger.add_table("keys", {"texts": "UBIGINT", "key": "INT"}, rows)
         return list(keys)
+
+    def _add_github_prices(self) -> None:
+        sizes = self._ledger.select(f"""
+            SELECT DISTINCT hash({_SIZE}) AS size, {_SIZE}
+            FROM (SELECT DISTINCT texts, cpu_cores, gpus FROM all_jobs) JOIN texts_of_jobs USING (texts)
+        """)
+        rows = [{"size": job["size"], "usd_per_minute": self._github_price(job)} for job in sizes]
+        self._ledger.add_table("rates", {"size": "UBIGINT", "usd_per_minute": "DOUBLE"}, rows)
 
     def _named(self, records: list[Record]) -> dict[str | None, Record]:
         return {self._keys[each["key"]]: each for each in records}
@@ -164,26 +171,26 @@ class Accounts:
         """Count the jobs of each key, and of all."""
         *records, total = self._ledger.select(f"""
             WITH alike AS (
-                SELECT key, ended, result, {_FAILURE} AS failure, started_at IS NULL AS lacks_start,
+                SELECT texts, cpu_cores, gpus, ended, started_at IS NULL AS lacks_start, seconds > 0 AS has_run,
                     cpu_cores IS NULL AND coalesce(placed_at, started_at) IS NOT NULL AS lacks_pods,
-                    seconds > 0 AND usd_per_minute IS NULL AS lacks_price,
                     count(*) AS number, sum(seconds) / 60 AS minutes,
                     -- GitHub rounds each job up to a whole minute.
-                    sum(usd_per_minute * ceil(duration / 60) * seconds / nullif(duration, 0)) AS github_usd
+                    sum(ceil(duration / 60) * seconds / nullif(duration, 0)) AS github_minutes
                 FROM (
                     SELECT *, {ENDED} AS ended, last_at - started_at AS duration,
                         overlap(started_at, last_at, since(), until()) AS seconds
-                    FROM jobs JOIN profiles USING (profile)
+                    FROM all_jobs
                 )
                 WHERE ended OR seconds > 0 GROUP BY ALL
             )
-            SELECT key, sum(minutes) AS minutes, coalesce(sum(github_usd), 0) AS known_github_usd,
+            SELECT key, sum(minutes) AS minutes, coalesce(sum(usd_per_minute * github_minutes), 0) AS known_github_usd,
                 {", ".join(f"coalesce(sum(number) FILTER ({test}), 0) AS {name}" for name, test in _COUNTS.items())},
-                list((failure, number)) FILTER (ended AND failure IS NOT NULL) AS failures
-            FROM alike GROUP BY ROLLUP (key) ORDER BY key NULLS LAST
+                list(({_FAILURE}, number)) FILTER (ended AND {_FAILURE} IS NOT NULL) AS failures
+            FROM alike JOIN texts_of_jobs USING (texts) JOIN keys USING (texts) JOIN rates ON size = hash({_SIZE})
+            GROUP BY ROLLUP (key) ORDER BY key NULLS LAST
         """)
         waits = self._ledger.select(f"""
-            SELECT key, {_PERCENTILES} AS waits FROM jobs JOIN profiles USING (profile) WHERE {ENDED}
+            SELECT key, {_PERCENTILES} AS waits FROM all_jobs JOIN keys USING (texts) WHERE {ENDED}
             GROUP BY ROLLUP (key)
         """)
         waits_of = {each["key"]: each for each in waits}
@@ -239,6 +246,6 @@ class Accounts:
         """Return the first and the last moment of the records that were read, or NaN if there are none."""
         (found,) = self._ledger.select("""
             SELECT coalesce(min(least(began, last_at)), 'nan') AS first, coalesce(max(last_at), 'nan') AS last
-            FROM (SELECT launched_at AS began, last_at FROM nodes UNION ALL SELECT started_at, last_at FROM jobs)
+            FROM (SELECT launched_at AS began, last_at FROM nodes UNION ALL SELECT started_at, last_at FROM all_jobs)
         """)
         return found["first"], found["last"]

@@ -1,31 +1,31 @@
-"""Opening a cluster's ledger as a database with the views `jobs`, `nodes` and `gaps`.
+"""Opening a cluster's ledger as a database with the views `jobs`, `pods`, `nodes` and `gaps`.
 
-Reading JSON takes most of a report's time, so each day's objects are kept in the cache as one table, for as long as
-none of them changes.
+JSON is slow to read, so an object is opened only if the ledger has not yet copied all of it to its day's table.
 """
 
+import itertools
 import json
 import os
 import re
-import shutil
+import sys
 import tempfile
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from osdc_generators._internal import Blueprint
+from osdc_generators._internal.capacity import DAY
 
 from .._adapters.aws import Aws
-from .._adapters.toolchain import cache_folder
 from .._core.errors import DeployError
+from .files import is_intact
 from .period import Moment, Period, period_of, read_edge
-from .records import KINDS, VERSION, Problem, conversion, convert
-from .stores import Bucket, Entry, Folder, Store, digest
+from .records import KINDS, NEWER, VERSION, Problem, Records
+from .stores import Bucket, Entry, Folder, Store
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -36,10 +36,10 @@ WAIT = "if(started_at < requested_at, 0, started_at - requested_at)"
 """SQL for a job's wait, in seconds."""
 _MODULE = "job-ledger"
 _PREFIX = f"v{VERSION}/"
-_FILED = re.compile(rf"{_PREFIX}({'|'.join(KINDS)})/(?:day=(\d{{4}}-\d\d-\d\d)/)?")
+_FILED = re.compile(rf"{_PREFIX}(?P<table>tables/)?(?P<kind>{'|'.join(KINDS)})/(?:day=(?P<day>\d{{4}}-\d\d-\d\d)/)?")
 _DOWNLOADS_AT_ONCE = 10
-# An ordinary day has an object for each hour. A busier one has several tables, so that threads can share its work.
-_OBJECTS_IN_A_TABLE = 24
+# They are unpacked together, and each can have 5,000 records.
+_OBJECTS_AT_ONCE = 32
 # Each thread of DuckDB has buffers of its own, so more would only take memory.
 _THREADS = min(os.cpu_count() or 1, 4)
 _SETTINGS = {
@@ -77,126 +77,99 @@ class Ledger:
         self.database.execute(query, [json.dumps(list(rows)), json.dumps([columns])])
 
 
-class _Batch(NamedTuple):
-    """The objects of one table. Those of records that have not ended have no `day`."""
+class _Filed(NamedTuple):
+    """An object of ended records, or the table that the ledger has made of its day's objects."""
 
     kind: str
-    day: date | None
-    entries: Sequence[Entry]
+    day: date
+    is_table: bool
+    entry: Entry
 
 
-def _by_day(entries: Iterable[Entry]) -> tuple[list[_Batch], list[Problem]]:
-    """Sort the objects of ended records into batches, and name those that seem to hold records but fit none."""
-    days: dict[tuple[str, date], list[Entry]] = defaultdict(list)
-    strays: dict[str, str] = {}
+def _filed(entries: Iterable[Entry]) -> tuple[list[_Filed], list[Problem]]:
+    """Find the objects of ended records, and name those that seem to hold records but are out of place."""
+    found, strays = [], {}
     for entry in entries:
-        if filed := _FILED.match(entry.key):
+        if parts := _FILED.match(entry.key):
             try:
-                days[filed[1], date.fromisoformat(filed[2] or "")].append(entry)
+                found.append(_Filed(parts["kind"], date.fromisoformat(parts["day"] or ""), bool(parts["table"]), entry))
             except ValueError:
                 strays[entry.key] = "it is not in a folder such as day=2026-03-01"
         elif (version := re.match(r"v(\d{1,9})/", entry.key)) and int(version[1]) > VERSION:
-            strays[version[0]] = "it has a newer version of the format; upgrade OSDC"
-    batches = [
-        _Batch(kind, day, found[start : start + _OBJECTS_IN_A_TABLE])
-        for (kind, day), found in days.items()
-        for start in range(0, len(found), _OBJECTS_IN_A_TABLE)
-    ]
-    return batches, [Problem(key, None, problem) for key, problem in strays.items()]
+            strays[version[0]] = NEWER
+    return found, [Problem(key, None, problem) for key, problem in strays.items()]
 
 
-def _sound_records(tables: str) -> str:
-    return f"read_parquet({tables}, hive_partitioning = false) WHERE problem IS NULL"
+def _day_of(seconds: float) -> date:
+    return datetime.fromtimestamp(seconds, UTC).date()
 
 
 class _Reader:
-    """Reads a store into a database, through a cache that no other run is using."""
+    """Reads a store into a database, by way of a folder of its own."""
 
-    def __init__(self, store: Store, cache: Path, database: "DuckDBPyConnection") -> None:
-        self._store, self._cache, self._database = store, cache, database
-        # DuckDB's hashes may change with its version.
-        self._recipe = digest(database.execute("SELECT version()").fetchall(), *map(conversion, KINDS))
+    def __init__(self, store: Store, scratch: Path, database: "DuckDBPyConnection") -> None:
+        self._store, self._scratch, self._database = store, scratch, database
+        self._records = {kind: Records(database, kind, scratch) for kind in KINDS}
+        self._problems: list[Problem] = []
+        self._numbers = itertools.count()
 
     def read(self, since: datetime | None, until: datetime | None, progress: Progress) -> Ledger:
         # First what is open, so that a record which ends meanwhile is found twice rather than never.
-        found = self._store.entries(f"{_PREFIX}open/")
-        still_open = [
-            _Batch(kind, None, [each for each in found if each.key == f"{_PREFIX}open/{kind}.jsonl.gz"])
-            for kind in KINDS
-        ]
-        problems = self._load(still_open, lambda _: None)
-        ended, strays = _by_day(self._store.entries(""))
-        self._prune([*still_open, *ended])
-
-        days = [batch.day for batch in ended if batch.day] + self._days_last_seen(still_open)
-        period = period_of(since, until, max(days, default=None))
-        # Whatever ended later may have been alive in the period. A job's node may outlive the job's day.
-        first_day = period.since.date() - timedelta(days=1)
-        wanted = [batch for batch in ended if batch.day and batch.day >= first_day]
-        problems += self._load(wanted, progress)
-
-        for kind in KINDS:
-            self._add_view(kind, [batch for batch in (*still_open, *wanted) if batch.kind == kind])
+        still_open, days = {entry.key for entry in self._store.entries(f"{_PREFIX}open/")}, []
+        for kind, records in self._records.items():
+            self._problems += records.add_objects(self._fetch(still_open & {f"{_PREFIX}open/{kind}.jsonl.gz"}))
+            if seen_at := records.last_seen():
+                days.append(_day_of(seen_at))
+        filed, strays = _filed(self._store.entries(""))
+        period = period_of(since, until, max([*days, *(each.day for each in filed)], default=None))
         for name, edge in period._asdict().items():
             self._database.execute(f"CREATE MACRO {name}() AS {edge.timestamp()}::DOUBLE")
-        return Ledger(self._database, self._store.name, period, [*strays, *problems])
 
-    def _table(self, batch: _Batch) -> Path:
-        return self._cache / f"{digest(self._recipe, batch)}.parquet"
+        # Whatever ended later may have been alive in the period.
+        for kind in ("nodes", "gaps"):
+            self._load(kind, filed, period.since.timestamp() - DAY, sys.maxsize, lambda _: None)
+        # All of a single-use node is its job's, however long before or after the job it was alive.
+        ((first, last),) = self._database.execute("""
+            SELECT least(min(launched_at), since()), greatest(max(last_at), until())
+            FROM nodes WHERE single_use = 1 AND last_at > since() AND launched_at < until()
+        """).fetchall()
+        self._load("jobs", filed, first - DAY, last + DAY, progress)
+        return Ledger(self._database, self._store.name, period, [*strays, *self._problems])
 
-    def _days_last_seen(self, batches: Iterable[_Batch]) -> list[date]:
-        query = f"SELECT max(last_at) FROM {_sound_records('?')}"
-        moments = [self._database.execute(query, [str(self._table(batch))]).fetchall()[0][0] for batch in batches]
-        return [datetime.fromtimestamp(moment, UTC).date() for moment in moments if moment]
+    def _load(self, kind: str, filed: Sequence[_Filed], first: float, last: float, progress: Progress) -> None:
+        """Read what was alive between two times: from the tables, and from the objects that those lack."""
+        records = self._records[kind]
+        wanted = [each for each in filed if each.kind == kind and each.day >= _day_of(max(first, 0))]
+        rolled = self._add_tables(records, self._fetch(each.entry.key for each in wanted if each.is_table))
+        # An object that has grown since is read again, and `finish` drops what is then there twice.
+        keys = [each.entry.key for each in wanted if not each.is_table and each.entry not in rolled]
+        for start in range(0, len(keys), _OBJECTS_AT_ONCE):
+            progress((len(wanted) - len(keys) + start) / len(wanted))
+            self._problems += records.add_objects(self._fetch(keys[start : start + _OBJECTS_AT_ONCE]))
+        self._problems += records.finish(last)
+        progress(1)
 
-    def _load(self, batches: Sequence[_Batch], progress: Progress) -> list[Problem]:
-        """See to it that each batch has its table, and return what could not be read."""
-        downloads, conversions = ThreadPoolExecutor(_DOWNLOADS_AT_ONCE), ThreadPoolExecutor(_THREADS)
-        problems = []
-        try:
-            for done, found in enumerate(conversions.map(lambda batch: self._converted(batch, downloads), batches)):
-                problems += found
-                progress((done + 1) / len(batches))
-        finally:
-            for pool in (downloads, conversions):
-                pool.shutdown(cancel_futures=True)
-        return problems
+    def _add_tables(self, records: Records, tables: Mapping[str, Path]) -> set[Entry]:
+        """Add those that can be read, and return the objects that they were made of."""
+        intact = [str(file) for file in tables.values() if is_intact(file)]
+        query = "SELECT file_name, decode(key), decode(value) FROM parquet_kv_metadata(?)"
+        rows = self._database.execute(query, [intact]).fetchall() if intact else []
+        about, rolled = {(Path(file), name): value for file, name, value in rows}, set[Entry]()
+        for key, file in tables.items():
+            version = about.get((file, "osdc_version"))
+            if version == str(VERSION):
+                records.add_table(key, file)
+                rolled.update(Entry(*each) for each in json.loads(about[file, "osdc_objects"]).items())
+            else:
+                fault = NEWER if version else "it is damaged; delete it, and the ledger makes it anew"
+                self._problems.append(Problem(key, None, f"{fault}. Its day's objects are read in its place"))
+        return rolled
 
-    def _converted(self, batch: _Batch, downloads: ThreadPoolExecutor) -> list[Problem]:
-        table = self._table(batch)
-        # It is written last, so a table that has it is whole.
-        report = table.with_suffix(".json")
-        if not (table.exists() and report.exists()):
-            report.unlink(missing_ok=True)
-            files = downloads.map(lambda entry: self._store.fetch(entry, self._cache), batch.entries)
-            objects = {entry.key: file for entry, file in zip(batch.entries, files, strict=True)}
-            with tempfile.TemporaryDirectory(dir=self._cache) as scratch, closing(self._database.cursor()) as cursor:
-                draft = Path(scratch, report.name)
-                draft.write_text(json.dumps(convert(cursor, batch.kind, objects, table, draft.parent)), "utf-8")
-                draft.replace(report)
-        return [Problem(*each) for each in json.loads(report.read_bytes())]
-
-    def _prune(self, batches: Sequence[_Batch]) -> None:
-        """Delete what the cache has of objects that have changed or gone, and what a killed run has left."""
-        current = {self._table(batch).stem for batch in batches}
-        current |= {digest(entry) for batch in batches for entry in batch.entries}
-        for path in self._cache.iterdir():
-            if path.is_dir():
-                shutil.rmtree(path)
-            elif path.stem not in current:
-                path.unlink()
-
-    def _add_view(self, kind: str, batches: Sequence[_Batch]) -> None:
-        """Of records with one id, the view has the one that has ended, or else was seen last."""
-        # A view takes no parameter.
-        self._database.execute(f"SET VARIABLE {kind} = ?", [[str(self._table(batch)) for batch in batches]])
-        self._database.execute(f"""
-            CREATE VIEW all_{kind} AS FROM {_sound_records(f"getvariable('{kind}')")};
-            CREATE TABLE outdated_{kind} AS
-            SELECT place FROM all_{kind} WHERE id IN (SELECT id FROM all_{kind} GROUP BY id HAVING count(*) > 1)
-            QUALIFY row_number() OVER (PARTITION BY id ORDER BY is_open, last_at DESC, number DESC) > 1;
-            CREATE VIEW {kind} AS FROM all_{kind} ANTI JOIN outdated_{kind} USING (place)
-        """)
+    def _fetch(self, keys: Iterable[str]) -> dict[str, Path]:
+        files = {key: self._scratch / str(next(self._numbers)) for key in keys}
+        with ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as downloads:
+            list(downloads.map(self._store.fetch, files, files.values()))
+        return files
 
 
 def _bucket(blueprint: Blueprint, environ: Mapping[str, str]) -> Bucket:
@@ -219,16 +192,14 @@ def open_ledger(
 ) -> Iterator[Ledger]:
     """Read the cluster's bucket, or the copy in `folder`. Raises DeployError, or InvalidValueError for the period."""
     import duckdb
-    from filelock import FileLock
 
     edges = read_edge("since", since), read_edge("until", until)
     store: Store = Folder(Path(folder).resolve()) if folder else _bucket(blueprint, environ)
-    cache = cache_folder(environ) / "ledgers" / digest(store.name)
-    cache.mkdir(mode=0o700, parents=True, exist_ok=True)
-    settings: dict[str, Any] = _SETTINGS | {"temp_directory": str(cache / "spilled")}
-    try:
-        with FileLock(cache.with_suffix(".lock")), duckdb.connect(config=settings) as database:
-            database.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
-            yield _Reader(store, cache, database).read(*edges, progress or (lambda _: None))
-    except duckdb.Error as error:
-        raise DeployError(f"reading {store.name}: {error}. If its cache is damaged, delete {cache}") from error
+    with tempfile.TemporaryDirectory(prefix="osdc-usage-") as scratch:
+        settings: dict[str, Any] = _SETTINGS | {"temp_directory": f"{scratch}/spilled"}
+        try:
+            with duckdb.connect(config=settings) as database:
+                database.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
+                yield _Reader(store, Path(scratch), database).read(*edges, progress or (lambda _: None))
+        except duckdb.Error as error:
+            raise DeployError(f"reading {store.name}: {error}") from error

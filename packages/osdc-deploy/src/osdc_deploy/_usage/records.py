@@ -1,29 +1,30 @@
-"""The ledger's format: objects of gzipped JSON lines become one checked table, in Parquet.
+"""Checks a ledger's records, and puts the sound ones of each kind in the database.
 
-In a table, times are seconds since 1970 and ids are hashes. `last_at` is a record's end or, if it `is_open`, when it
-was last seen. A record that cannot be used has a `problem`.
+There, times are seconds since 1970 and ids are hashes. `last_at` is a record's end or, if it `is_open`, when it was
+last seen. Texts are few and would take most of the room, so the table `all_jobs` has only their hash, `texts`, and
+`texts_of_jobs` has each combination once. The view `jobs` joins the two, and so for nodes and gaps.
 """
 
-import gzip
 import json
-import zlib
-from collections.abc import Mapping
+from bisect import bisect_left
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+from .files import unpack
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 VERSION = 1
-_LONGEST_LINE = 2**20
+NEWER = "it has a newer version of the format; upgrade OSDC"
 _HEADING = "osdc_object"
 # From 2018 to 2100. Tools write 1970 or the year 1 for a time that they lack, and a node that old would cost a fortune.
 _TIMES = "BETWEEN 1514764800 AND 4102444800"
 _AMOUNTS = "BETWEEN 0 AND 1e15"
 _CLOCKS_DIFFER_SECONDS = 300
 _SIZE = ("cpu_cores", "memory_bytes", "gpus")
-PROFILE = "repository, workflow, label, instance_type, cpu_cores, gpus"
-"""What decides a job's row and its price on GitHub. Their hash is its `profile`, which is quick to join by."""
+_ROWS_IN_A_FILE, _FIRST_OF_TABLES = 2**32, 2**62
 
 
 class _Fields(NamedTuple):
@@ -56,104 +57,173 @@ class Problem(NamedTuple):
     problem: str
 
 
-def _number(text: str, converted: str) -> str:
+class _Spelling(NamedTuple):
+    """How to write SQL that makes a number of a column."""
+
+    time: Callable[[str], str]
+    amount: Callable[[str], str]
+    flag: Callable[[str], str]
+
+
+def _parsed(text: str, converted: str) -> str:
     """Write SQL that keeps an absent value NULL, and makes -1 of one that cannot be read."""
     return f"coalesce({converted}, CASE WHEN {text} IS NOT NULL THEN -1 END)"
 
 
-def _time(text: str) -> str:
-    return _number(text, f"epoch(try_cast({text} AS TIMESTAMPTZ))")
+# JSON's values are read as text, or DuckDB would take a wrong one for absent.
+_OF_TEXT = _Spelling(
+    time=lambda text: _parsed(text, f"epoch(try_cast({text} AS TIMESTAMPTZ))"),
+    amount=lambda text: _parsed(text, f"try_cast({text} AS DOUBLE)"),
+    flag=lambda text: _parsed(text, f"try_cast({text} AS BOOLEAN)::INT"),
+)
+_OF_TABLES = _Spelling(time="epoch_us({}) / 1e6".format, amount="{}::DOUBLE".format, flag="{}::INT".format)
 
 
-def _amount(text: str) -> str:
-    return _number(text, f"try_cast({text} AS DOUBLE)")
+def _values(fields: _Fields, spelling: _Spelling) -> dict[str, str]:
+    """Write SQL for each value that is read."""
+    values = {"id": "if(id <> '', hash(id), NULL)", "version": spelling.amount("version")}
+    values |= {name: name for name in fields.texts}
+    values |= {name: spelling.time(name) for name in (*fields.times, "ended_at", "seen_at")}
+    values |= {name: spelling.amount(name) for name in fields.amounts}
+    values |= {name: spelling.flag(name) for name in fields.flags}
+    if fields.has_pods:
+        of_pod = {"node_id": "if(pod.node_id IS NULL, NULL, hash(pod.node_id))"}
+        of_pod |= {name: spelling.time(f"pod.{name}") for name in ('"from"', "until")}
+        of_pod |= {name: spelling.amount(f"pod.{name}") for name in _SIZE}
+        members = ", ".join(f"{name} := {sql}" for name, sql in of_pod.items())
+        values["pods"] = f"[struct_pack({members}) FOR pod IN pods]"
+    return values
 
 
-def conversion(kind: str) -> str:
-    """Write the query that reads `$lines`. Values are read as text, or DuckDB would take a wrong one for absent."""
-    fields = KINDS[kind]
-    times = (*fields.times, "ended_at", "seen_at")
-    types = dict.fromkeys((_HEADING, "version", "id", *times, *fields.texts, *fields.amounts, *fields.flags), "VARCHAR")
-    values = {name: _time(name) for name in times} | {name: _amount(name) for name in fields.amounts}
-    values |= {name: _number(name, f"try_cast({name} AS BOOLEAN)::INT") for name in fields.flags}
+def _listed(values: Mapping[str, str]) -> str:
+    return ", ".join(f"{sql} AS {name}" for name, sql in values.items())
+
+
+def _faults(fields: _Fields) -> dict[str, str]:
+    """Give each fault that a record can have, in words, by the SQL that finds it."""
     faults = {
-        f"try_cast(version AS DOUBLE) > {VERSION}": "it has a newer version of the format; upgrade OSDC",
-        f"try_cast(version AS DOUBLE) IS DISTINCT FROM {VERSION}": "it is not a JSON object with a version",
-        "coalesce(id, '') = ''": "it has no id",
-        **{f"{name} NOT {_TIMES}": f"its {name} is not a time" for name in times},
+        f"version > {VERSION}": NEWER,
+        f"version IS DISTINCT FROM {VERSION}": "it is not a JSON object with a version",
+        "id IS NULL": "it has no id",
+        **{f"{name} NOT {_TIMES}": f"its {name} is not a time" for name in (*fields.times, "ended_at", "seen_at")},
         **{f"{name} NOT {_AMOUNTS}": f"its {name} is not an amount" for name in fields.amounts},
         **{f"{name} < 0": f"its {name} is neither true nor false" for name in fields.flags},
         "last_at IS NULL": "it has no ended_at",
-        f"last_at < {times[0]} - {_CLOCKS_DIFFER_SECONDS}": "it ends before it begins",
+        f"last_at < {fields.times[0]} - {_CLOCKS_DIFFER_SECONDS}": "it ends before it begins",
     }
-    derived = ""
     if fields.has_pods:
-        of_pod = {"node_id": "if(pod.node_id IS NULL, NULL, hash(pod.node_id))"}
-        of_pod |= {name: _time(f"pod.{name}") for name in ('"from"', "until")}
-        of_pod |= {name: _amount(f"pod.{name}") for name in _SIZE}
-        types["pods"] = f"STRUCT({', '.join(f'{name} VARCHAR' for name in of_pod)})[]"
-        values["pods"] = (
-            f"[struct_pack({', '.join(f'{name} := {sql}' for name, sql in of_pod.items())}) FOR pod IN pods]"
-        )
         wrong = [f'pod."from" NOT {_TIMES}', f"pod.until NOT {_TIMES}", *(f"pod.{n} NOT {_AMOUNTS}" for n in _SIZE)]
         faults[f"len([1 FOR pod IN pods IF {' OR '.join(wrong)}]) > 0"] = "one of its pods has a wrong time or amount"
-        # The job's own pod is its largest.
-        derived = "".join(f", list_max([pod.{name} FOR pod IN pods]) AS {name}" for name in _SIZE)
-        derived += f", hash({PROFILE}) AS profile"
-    return f"""
-        SELECT * EXCLUDE (version, id, ended_at, seen_at), hash(id) AS id, hash($name, number) AS place {derived},
-            ended_at IS NULL AS is_open,
-            CASE {" ".join(f"WHEN {fault} THEN '{words}'" for fault, words in faults.items())} END AS problem
-        FROM (
-            SELECT *, coalesce(ended_at, seen_at) AS last_at FROM (
-                SELECT * REPLACE ({", ".join(f"{sql} AS {name}" for name, sql in values.items())}),
-                    row_number() OVER () AS number
-                FROM read_ndjson($lines, columns = {types}, ignore_errors = true, hive_partitioning = false)
-            )
-        )
-    """
+    return faults
 
 
-def _unpack(packed: Path, target: BinaryIO) -> str | None:
-    """Append an object's lines, and return what is wrong with it, if anything. DuckDB would not verify its checksum."""
-    start, line_length = target.tell(), 0
-    try:
-        with gzip.open(packed) as source:
-            while line_length <= _LONGEST_LINE and (chunk := source.read1(_LONGEST_LINE)):
-                target.write(chunk)
-                line_length = 0 if b"\n" in chunk else line_length + len(chunk)
-        if line_length <= _LONGEST_LINE:
-            return None if packed.stat().st_size else "it is empty"
-        fault = "it has a line of over 1 MiB"
-    except EOFError:
-        return "it is cut short; the records before the cut are used"
-    except (gzip.BadGzipFile, zlib.error):
-        fault = "it is damaged or not gzipped"
-    target.truncate(target.seek(start))
-    return f"{fault}, so none of it is used"
+class Records:
+    """The records of one kind. Add their files, and then call `finish`."""
 
+    def __init__(self, database: "DuckDBPyConnection", kind: str, scratch: Path) -> None:
+        self._database, self._kind, self._fields, self._scratch = database, kind, KINDS[kind], scratch
+        self._converted: list[str] = []
+        self._tables: list[str] = []
+        # The `place` just before each object's first record, with its key.
+        self._starts: list[tuple[int, str]] = []
 
-def convert(
-    database: "DuckDBPyConnection", kind: str, objects: Mapping[str, Path], table: Path, scratch: Path
-) -> list[Problem]:
-    """Write the records of some objects, given by their keys, to `table`. Returns what could not be read."""
-    problems, lines = [], scratch / "lines.jsonl"
-    # DuckDB reads one file much faster than many, so a line of our own marks where each object begins.
-    with lines.open("wb") as target:
-        for key, packed in objects.items():
-            target.write(f"\n{json.dumps({_HEADING: key})}\n".encode())
-            if fault := _unpack(packed, target):
-                problems.append(Problem(key, None, fault))
-    arguments = {"lines": str(lines), "name": table.name, "table": str(table)}
-    database.execute(f"COPY ({conversion(kind)}) TO $table (FORMAT parquet)", arguments)
-    query = f"""
-        SELECT {_HEADING}, number, problem FROM read_parquet(?, hive_partitioning = false)
-        WHERE problem IS NOT NULL ORDER BY number
-    """
-    key, first = "", 0
-    for heading, number, problem in database.execute(query, [str(table)]).fetchall():
-        if heading:
-            key, first = heading, number
-        else:
-            problems.append(Problem(key, number - first, problem))
-    return problems
+    def add_objects(self, objects: Mapping[str, Path]) -> list[Problem]:
+        """Add objects of JSON, given by their keys. Returns those that are not whole."""
+        problems, lines, number = [], self._scratch / "lines.jsonl", len(self._converted)
+        # DuckDB reads one file much faster than many, so a line of our own marks where each object begins.
+        with lines.open("wb") as target:
+            for key, packed in objects.items():
+                target.write(f"\n{json.dumps({_HEADING: key})}\n".encode())
+                if fault := unpack(packed, target):
+                    problems.append(Problem(key, None, fault))
+        values = _values(self._fields, _OF_TEXT)
+        types = dict.fromkeys((_HEADING, *values), "VARCHAR")
+        if self._fields.has_pods:
+            members = ", ".join(f"{name} VARCHAR" for name in ("node_id", '"from"', "until", *_SIZE))
+            types["pods"] = f"STRUCT({members})[]"
+        file = str(self._scratch / f"{self._kind}-{number}.parquet")
+        conversion = f"""
+            SELECT {_HEADING}, {_listed(values)}
+            FROM read_ndjson($lines, columns = {types}, ignore_errors = true, hive_partitioning = false)
+        """
+        self._database.execute(f"COPY ({conversion}) TO $file (FORMAT parquet)", {"lines": str(lines), "file": file})
+        query = f"SELECT file_row_number, {_HEADING} FROM read_parquet(?) WHERE {_HEADING} IS NOT NULL"
+        headings = self._database.execute(query, [file]).fetchall()
+        self._starts += [(number * _ROWS_IN_A_FILE + row, key) for row, key in headings]
+        self._converted.append(file)
+        return problems
+
+    def add_table(self, key: str, table: Path) -> None:
+        """Add a table that is intact."""
+        self._starts.append((_FIRST_OF_TABLES + len(self._tables) * _ROWS_IN_A_FILE - 1, key))
+        self._tables.append(str(table))
+
+    def last_seen(self) -> float | None:
+        """Return the latest `seen_at` in the objects that have been added."""
+        query = f"SELECT max(seen_at) FROM read_parquet(?) WHERE seen_at {_TIMES}"
+        latest: float | None = self._database.execute(query, [self._converted]).fetchall()[0][0]
+        return latest
+
+    def finish(self, horizon: float) -> list[Problem]:
+        """Keep the sound records that begin before `horizon`, each id once, and return what is wrong with the others.
+
+        A job's pods would double the memory, so the view `pods` reads them from the files. It has a row for each `pod`.
+        """
+        kind, fields, faults = self._kind, self._fields, _faults(self._fields)
+        texts = ", ".join(fields.texts)
+        cases = " ".join(f"WHEN {test} THEN {number}" for number, test in enumerate(faults))
+        kept = ["place", "id", "texts", "is_open", "last_at", *fields.times, *fields.amounts, *fields.flags]
+        # A job's own pod is its largest.
+        kept += [f"list_max([pod.{name} FOR pod IN pods]) AS {name}" for name in _SIZE if fields.has_pods]
+        self._add_source()
+        self._database.execute(f"""
+            CREATE TABLE all_{kind} AS SELECT {", ".join(kept)}, (CASE {cases} END)::TINYINT AS fault
+            FROM source_of_{kind} WHERE coalesce(least({", ".join(fields.times)}), 0) < {horizon};
+
+            CREATE TABLE texts_of_{kind} AS
+            SELECT hash({texts}) AS texts, * FROM (SELECT DISTINCT {texts} FROM source_of_{kind});
+
+            -- Of records with one id, the one counts that has ended, or else was seen last.
+            CREATE TABLE dropped_{kind} AS
+            SELECT place, fault FROM all_{kind} WHERE fault IS NOT NULL
+            UNION ALL
+            SELECT place, fault FROM all_{kind}
+            WHERE fault IS NULL AND id IN (SELECT id FROM all_{kind} GROUP BY id HAVING count(*) > 1)
+            QUALIFY row_number() OVER (PARTITION BY id ORDER BY is_open, last_at DESC, place) > 1;
+
+            DELETE FROM all_{kind} WHERE place IN (SELECT place FROM dropped_{kind});
+            CREATE VIEW {kind} AS FROM all_{kind} JOIN texts_of_{kind} USING (texts)
+        """)
+        if fields.has_pods:
+            sound = f"source_of_{kind} ANTI JOIN dropped_{kind} USING (place)"
+            self._database.execute(f"CREATE VIEW pods AS SELECT *, unnest(pods) AS pod FROM {sound}")
+
+        problems, starts, words = [], sorted(self._starts), list(faults.values())
+        query = f"SELECT place, fault FROM dropped_{kind} WHERE fault IS NOT NULL ORDER BY place"
+        for place, fault in self._database.execute(query).fetchall():
+            start, key = starts[bisect_left(starts, (place,)) - 1]
+            problems.append(Problem(key, place - start, words[fault]))
+        return problems
+
+    def _add_source(self) -> None:
+        """Make a view of all the files' rows, in which `place` says where each is."""
+        kind, values = self._kind, _values(self._fields, _OF_TABLES)
+        # A view takes no parameter.
+        self._database.execute(f"SET VARIABLE converted_{kind} = ?", [self._converted])
+        self._database.execute(f"SET VARIABLE tables_of_{kind} = ?", [self._tables])
+        place = f"file_index::BIGINT * {_ROWS_IN_A_FILE} + file_row_number"
+        rows = f"""
+            SELECT {place} AS place, {", ".join(values)}
+            FROM read_parquet(getvariable('converted_{kind}'), hive_partitioning = false) WHERE {_HEADING} IS NULL
+        """
+        if self._tables:
+            rows += f"""
+                UNION ALL SELECT {_FIRST_OF_TABLES} + {place}, {_listed(values | {"seen_at": "NULL"})}
+                FROM read_parquet(getvariable('tables_of_{kind}'), hive_partitioning = false)
+            """
+        self._database.execute(f"""
+            CREATE VIEW source_of_{kind} AS
+            SELECT *, hash({", ".join(self._fields.texts)}) AS texts, coalesce(ended_at, seen_at) AS last_at,
+                ended_at IS NULL AS is_open
+            FROM ({rows})
+        """)

@@ -1,7 +1,6 @@
 """Where a ledger's objects are: in its bucket, or in a copy of that."""
 
 from dataclasses import dataclass
-from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -9,16 +8,11 @@ from .._adapters.aws import Aws
 from .._core.errors import AwsError, DeployError
 
 
-def digest(*parts: object) -> str:
-    """Make a file's name of anything that has a stable `repr`."""
-    return sha256(ascii(parts).encode()).hexdigest()[:32]
-
-
 class Entry(NamedTuple):
-    """An object's key, and a stamp that changes whenever its content does."""
+    """An object, with its size in bytes."""
 
     key: str
-    stamp: str
+    size: int
 
 
 class Store(Protocol):
@@ -28,8 +22,8 @@ class Store(Protocol):
     def entries(self, prefix: str) -> list[Entry]:
         """List the objects under a prefix that is empty or ends with a slash, in order."""
 
-    def fetch(self, entry: Entry, cache: Path) -> Path:
-        """Return a file with the object's content. Whatever is kept in `cache` is named by the entry's `digest`."""
+    def fetch(self, key: str, file: Path) -> None:
+        """Make `file` have the object's content."""
 
 
 @dataclass(frozen=True)
@@ -54,13 +48,12 @@ class Folder:
             if path.is_dir():
                 entries += self._under(path)
             else:
-                facts = path.stat()
-                stamp = f"{facts.st_size} {facts.st_mtime_ns} {facts.st_ctime_ns}"
-                entries.append(Entry(path.relative_to(self.path).as_posix(), stamp))
+                entries.append(Entry(path.relative_to(self.path).as_posix(), path.stat().st_size))
         return entries
 
-    def fetch(self, entry: Entry, cache: Path) -> Path:
-        return self.path / entry.key
+    def fetch(self, key: str, file: Path) -> None:
+        # DuckDB would take the folder's own name for a pattern.
+        file.symlink_to(self.path / key)
 
 
 @dataclass(frozen=True)
@@ -82,12 +75,7 @@ class Bucket:
             if error.code == "NoSuchBucket":
                 raise DeployError(f"there is no bucket {self.bucket}. Deploy the module job-ledger first") from error
             raise
-        return [Entry(each["Key"], each["ETag"]) for each in found if not each["Key"].endswith("/")]
+        return [Entry(each["Key"], each["Size"]) for each in found if not each["Key"].endswith("/")]
 
-    def fetch(self, entry: Entry, cache: Path) -> Path:
-        file = cache / digest(entry)
-        if not file.exists():
-            draft = file.with_suffix(".draft")
-            draft.write_bytes(self.aws.read_object(self.region, self.bucket, entry.key))
-            draft.replace(file)
-        return file
+    def fetch(self, key: str, file: Path) -> None:
+        self.aws.download(self.region, self.bucket, key, file)

@@ -46,7 +46,7 @@ def _seconds(ledger: Ledger) -> dict[str, float]:
     (starts,) = ledger.select(f"""
         SELECT median(seconds) AS start_seconds FROM (
             SELECT greatest(min(started_at - greatest(requested_at, ready_at)), 0) AS seconds
-            FROM (SELECT id AS job, requested_at, started_at, unnest(pods).node_id AS node FROM jobs WHERE {ENDED})
+            FROM (SELECT place AS job, requested_at, started_at, pod.node_id AS node FROM pods WHERE {ENDED})
             JOIN nodes ON nodes.id = node
             WHERE started_at IS NOT NULL AND requested_at IS NOT NULL GROUP BY job
         )

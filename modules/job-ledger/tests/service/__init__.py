@@ -1,0 +1,1 @@
+"""A package, so that its files share the fixtures that take seconds to set up."""
