@@ -336,7 +336,7 @@ async def measure(folder: Path, cleanup: ExitStack) -> bool:
     print(f"From a job's end to S3: median {delays[len(delays) // 2]:.0f} s, most {delays[-1]:.0f} s (budget 120 s)")
     print(f"Peak memory: {megabytes:.0f} MB (budget {MOST_MEGABYTES} MB), {max(of_children):.0f} MB of it for tables")
     print(f"The earlier day has {'its' if has_table else 'no'} table. CPU, without the tables: {cores:.2f} cores")
-    is_right = live == JOBS and not wrong and has_table
+    is_right = live == JOBS and not wrong and has_table and max(of_children) > 0
     return is_right and delays[-1] <= MOST_SECONDS_TO_S3 and megabytes <= MOST_MEGABYTES
 
 

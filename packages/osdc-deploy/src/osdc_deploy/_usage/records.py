@@ -178,7 +178,7 @@ class Records:
         self._add_source()
         self._database.execute(f"""
             CREATE TABLE all_{kind} AS SELECT {", ".join(kept)}, (CASE {cases} END)::TINYINT AS fault
-            FROM source_of_{kind} WHERE coalesce(least({", ".join(fields.times)}), 0) < {horizon};
+            FROM source_of_{kind} WHERE coalesce(least(last_at, {", ".join(fields.times)}), 0) < {horizon};
 
             CREATE TABLE texts_of_{kind} AS
             SELECT hash({texts}) AS texts, * FROM (SELECT DISTINCT {texts} FROM source_of_{kind});
