@@ -7,6 +7,9 @@ def test_is_deployed(component, all_helm_releases):
     assert_deployed(component, all_helm_releases, ignore=["env"])
 
 
-def test_it_runs_on_runner_and_builder_nodes(all_daemonsets, all_nodes):
+def test_it_runs_on_shared_runner_and_builder_nodes(all_daemonsets, all_nodes):
     nodes = {names.WORKLOAD_LABEL: [names.RUNNER_WORKLOAD, names.BUILDKIT_WORKLOAD]}
-    assert_daemonset_healthy(all_daemonsets, all_nodes, "kube-system", "image-cache-janitor", node_selector=nodes)
+    shared = [each for each in all_nodes["items"] if names.SINGLE_USE_LABEL not in each["metadata"].get("labels", {})]
+    assert_daemonset_healthy(
+        all_daemonsets, {"items": shared}, "kube-system", "image-cache-janitor", node_selector=nodes
+    )
