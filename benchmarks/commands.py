@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "modules/job-ledger/src"))
 
 from measuring import FLOOR, OSDC, measure
 from offline import multiply_definitions

@@ -13,12 +13,12 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
-sys.path[:0] = [str(ROOT / "tests"), str(ROOT / "modules/job-ledger/src")]
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "modules/job-ledger/src"))
 
-from measuring import FLOOR, OSDC, ROUNDS, Usage, measure, medians  # noqa: E402
+from measuring import FLOOR, OSDC, ROUNDS, Usage, measure, medians
 
-from support.made_up_ledger import busy_hour, roll, store  # noqa: E402
+from support.made_up_ledger import busy_hour, roll, store
 
 HOURS, JOBS_AN_HOUR = 720, 1389
 # The ledger rolls every hour. Here it has missed a whole day, and the tables have half of the hour before that.
