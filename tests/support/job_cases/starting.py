@@ -1,6 +1,7 @@
 """Images, services and the job's pod: what starts, what is waited for, and what never can start."""
 
 import json
+import re
 from types import SimpleNamespace
 from uuid import uuid4
 
@@ -218,7 +219,9 @@ def refused(name, job, *cases):
 
 def failed_within_a_minute(outcome):
     # This is the hooks' own promise. They wait for a second try, which the kubelet makes after ten seconds.
-    assert outcome.step.seconds < 60
+    # The time until the first try is the node's, which is waited for however long it takes to come.
+    first_refusal = int(re.search(r"\[(\d+) s\] Waiting for the image", outcome.step.output)[1])
+    assert outcome.step.seconds - first_refusal < 60
 
 
 NEVER_STARTING = [
