@@ -48,7 +48,7 @@ def break_every_component(deployed):
     for name, check in (
         ("registry-mirror-config", "test_it_runs_on_the_nodes"),
         ("node-local-dns", "test_it_runs_on_the_nodes"),
-        ("image-cache-janitor", "test_it_runs_on_runner_and_builder_nodes"),
+        ("image-cache-janitor", "test_it_runs_on_shared_runner_and_builder_nodes"),
         ("cache-enforcer", "test_is_deployed"),
     ):
         identity = "apps/v1", "DaemonSet", name, "kube-system"
