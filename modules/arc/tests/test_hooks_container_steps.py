@@ -66,10 +66,11 @@ def test_a_modules_script_chooses_its_results_service_if_the_jobs_image_can_run_
     script = tmp_path / "first.js"
     changes = "env.ACTIONS_RESULTS_URL += env.GITHUB_ACTION; env.ACTIONS_CACHE_SERVICE_V2 = 'v2'"
     script.write_text(f"const {{ env }} = process; console.log('a warning'); {changes}")
-    settings = {"name": "$job", "env": [{"name": "OSDC_ACTION_PRELOAD", "value": str(script)}]}
     variables = {"ACTIONS_RESULTS_URL": "http://results/", "GITHUB_ACTION": "ours", "NODE_OPTIONS": "--unknown"}
     with StandInAgent() as agent:
-        (agent.root / "template.json").write_text(json.dumps({"spec": {"containers": [settings]}}))
+        template = json.loads((agent.root / "template.json").read_text())
+        template["spec"]["containers"][0]["env"] = [{"name": "OSDC_ACTION_PRELOAD", "value": str(script)}]
+        (agent.root / "template.json").write_text(json.dumps(template))
         agent.prepare()
         without_node = start(agent, "echo $ACTIONS_RESULTS_URL", variables=variables).result()
         assert (without_node.out, without_node.err) == ("http://results/\n", "")
