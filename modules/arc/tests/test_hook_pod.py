@@ -12,7 +12,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from job_hooks import pod as job_pod
-from job_hooks import refusals
 from job_hooks.api import Api
 from job_hooks.call import Call
 from job_hooks.errors import ApiError, HookError
@@ -281,8 +280,6 @@ def test_all_refusals_come_at_once_and_nothing_is_made(agent):
         "The service first",
         "The services",
     ]
-    with pytest.raises(HookError, match="Add `container: IMAGE`"):
-        agent.prepare(None, {"first": second})
     agent.template["spec"]["containers"][0]["securityContext"] = {"runAsUser": 1000}
     with pytest.raises(HookError, match="fixes a container's runAsUser"):
         agent.prepare(Container("debian", options="--user root"), {})
@@ -320,12 +317,6 @@ def test_a_broken_template_is_named(tmp_path, text, words):
     environ = {"ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE": str(write(tmp_path, {"t": text}) / "t")}
     with pytest.raises(HookError, match=words):
         job_pod.start(None, Call(environ, print), PrepareJob(Container("debian")))
-
-
-def test_only_a_dockerfile_action_is_refused_of_the_container_steps():
-    refusals.check_step(Container("alpine"))
-    with pytest.raises(HookError, match="uses: docker://IMAGE"):
-        refusals.check_step(Container(dockerfile="/action/Dockerfile"))
 
 
 @pytest.mark.parametrize(

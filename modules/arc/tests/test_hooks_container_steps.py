@@ -31,11 +31,60 @@ def latest_step(agent):
 
 def test_it_has_the_jobs_files_and_its_changes_and_outputs_outlast_a_failure(agent):
     agent.run("echo from the job > shared")
-    result = start(agent, 'pwd; cat shared; echo from the step > shared; echo a=1 > "$GITHUB_OUTPUT"; exit 4').result()
-    assert result.out == f"{agent.pod_workspace}\nfrom the job\n"
+    result = start(agent, 'cat shared; echo from the step > shared; echo a=1 > "$GITHUB_OUTPUT"; exit 4').result()
+    assert result.out == "from the job\n"
     assert result.code == 4
     assert result.files["GITHUB_OUTPUT"] == "a=1\n"
     assert agent.run("cat shared").out == "from the step\n"
+
+
+@pytest.mark.parametrize("folder", ["workspace", "runner_temp", "file_commands"])
+def test_each_of_its_folders_is_no_link_and_the_jobs_are_none_afterwards(agent, folder):
+    result = start(
+        agent, f"touch {agent.github}/{folder}/{folder}; find {agent.github}/{folder} -name {folder} -type f"
+    )
+    assert result.result().out == f"{agent.github}/{folder}/{folder}\n"
+    assert agent.run(f"find {agent.pod_work} -name {folder} -type f -print -delete | wc -l").out == "1\n"
+    assert not (agent.pod_work / folder).exists()
+    assert not any(path.is_symlink() for path in (agent.pod_workspace, agent.pod_work / "_temp"))
+
+
+def test_a_process_in_the_background_never_misses_the_workspace(agent):
+    watch = f"until [ -e stop ]; do [ -e {agent.pod_workspace}/here ] || touch missed; done; rm stop"
+    agent.run(f"touch here; ({watch}) >/dev/null 2>&1 &")
+    for _ in range(3):
+        assert start(agent, "true").result().code == 0
+    assert agent.run("touch stop; while [ -e stop ]; do sleep 0.01; done; test ! -e missed").code == 0
+
+
+def test_it_overlaps_with_no_other_step(agent):
+    waits = "echo ready; until [ -e go ]; do sleep 0.01; done; rm go"
+    for first, seconds in [
+        (lambda: agent.start(waits), [lambda: start(agent, "true").result()]),
+        (lambda: start(agent, waits), [lambda: agent.run("true"), lambda: agent.hash_files("*")]),
+    ]:
+        running = first()
+        running.wait_for("ready")
+        for second in seconds:
+            refused = second()
+            assert "cannot overlap with another step" in refused.out + refused.err
+            assert refused.code == 1
+        (agent.pod_workspace / "go").touch()
+        assert running.result().code == 0
+
+
+def test_it_fails_and_loses_nothing_if_the_job_has_a_folder_by_one_of_its_names(agent):
+    taken = agent.pod_work / "runner_temp"
+    agent.run(f"mkdir {taken}; echo kept >{taken}/file")
+    result = start(agent, "true").result()
+    assert f"needs the name {taken}, which is taken" in result.out
+    assert result.code == 1
+    assert agent.run(f"test ! -L {agent.pod_workspace}; cat {taken}/file; rm -r {taken}").out == "kept\n"
+
+
+def test_the_job_has_a_workspace_after_one_that_removes_it(agent):
+    assert start(agent, f"cd /; rm -r {agent.github}/workspace").result().code == 0
+    assert agent.run("pwd -P; ls").out == f"{agent.pod_workspace}\n"
 
 
 def test_the_images_entry_point_gets_arguments_and_variables_that_are_unaltered_and_in_no_spec(agent):
@@ -100,12 +149,17 @@ def test_one_whose_container_is_killed_is_not_green(agent):
     result = hook.result()
     assert "::error::The step's container exited with code 137" in result.out
     assert result.code == 1
+    assert agent.run("pwd -P").out == f"{agent.pod_workspace}\n"
 
 
 def test_a_matcher_is_named_to_the_runner_by_a_path_that_it_can_translate(agent):
     result = start(agent, f"echo {{}} > m.json; echo ::add-matcher::{agent.github}/workspace/m.json").result()
     assert result.out == f"::add-matcher::{agent.pod_workspace}/m.json\n"
     assert (agent.workspace / "m.json").read_text() == "{}\n"
+    findings = "::error line=1,file={0}/a.c::untidy\n{0}/a.c:1: untidy\n"
+    other = f"key={agent.github}/workspace/key\n"
+    result = start(agent, "printenv TEXT", variables={"TEXT": findings.format(f"{agent.github}/workspace") + other})
+    assert result.result().out == f"{findings.format(agent.pod_workspace)}{other}\n"
 
 
 def test_its_log_arrives_once_and_in_order_through_cuts(agent):

@@ -86,8 +86,7 @@ def test_a_service_is_read_with_its_login_and_shows_no_secret():
             {"userProvidedValue": "a:/b:ro", "sourceVolumePath": "a", "targetVolumePath": "/b", "readOnly": True}
         ],
     }
-    job = parse("prepare_job", {"container": None, "services": [service]})
-    assert job.container is None
+    job = parse("prepare_job", {"container": {"image": "a"}, "services": [service]})
     assert job.services[0].registry == request.Registry("me", "hunter2", "registry.invalid")
     assert job.services[0].variables == {"PASSWORD": "hunter2", "UNSET": ""}
     assert job.services[0].user_mounts == (request.Mount("a", "/b", True, "a:/b:ro"),)
@@ -104,7 +103,8 @@ def test_a_service_is_read_with_its_login_and_shows_no_secret():
         ("run_script_step", SCRIPT | {"environmentVariables": {"A": "hunter2\0"}}, "environmentVariables.A has a char"),
         ("run_script_step", SCRIPT | {"environmentVariables": {"A": "\ud800"}}, "environmentVariables.A has a char"),
         ("run_script_step", SCRIPT | {"environmentVariables": {"A=hunter2": ""}}, "has an equals sign"),
-        ("prepare_job", {"services": [{"image": ""}]}, "request.args.services[0].image is missing"),
+        ("prepare_job", {"container": {"image": "a"}, "services": [{}]}, "request.args.services[0].image is missing"),
+        ("prepare_job", {"container": None, "services": [{"image": "a"}]}, "Add `container: IMAGE`"),
     ],
 )
 def test_a_malformed_request_is_refused_by_the_name_of_its_field(command, args, message):
@@ -118,7 +118,7 @@ def test_a_malformed_request_is_refused_by_the_name_of_its_field(command, args, 
 def test_any_value_in_a_field_is_taken_or_refused_by_its_name(command, field, value):
     refusal = field
     try:
-        parse(command, SCRIPT | {"image": "a", field: value})
+        parse(command, SCRIPT | {"container": {"image": "a"}, "image": "a", field: value})
     except HookError as error:
         refusal = str(error)
     assert field in refusal

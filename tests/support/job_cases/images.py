@@ -6,7 +6,13 @@ from dataclasses import replace
 from osdc_deploy.rehearsal import Debian, StandInImage
 from osdc_deploy.rehearsal._containers.conventions import PRIVATE_REGISTRY
 
-TOOL = StandInImage("rehearsal.invalid/tool", entrypoint=["/bin/echo", "entry point:"], config={"Cmd": ["usual"]})
+# Some actions' images declare the workspace, which must not hide it.
+TOOL = StandInImage(
+    "rehearsal.invalid/tool",
+    entrypoint=["/bin/echo", "entry point:"],
+    working_dir="/github/workspace",
+    config={"Cmd": ["usual"], "Volumes": {"/github/workspace": {}}},
+)
 SERVER = StandInImage("rehearsal.invalid/web_server", entrypoint=["httpd", "-f", "-v", "-h", "/etc", "-p"])
 PRIVATE = replace(SERVER, reference=f"{PRIVATE_REGISTRY}/server")
 _EACH_SECOND = {"Interval": 10**9, "Retries": 60}

@@ -35,7 +35,13 @@ NESTING = composite(
     inputs={"word": {"default": "none"}},
     outputs={"said": {"value": "${{ steps.inner.outputs.said }}"}},
 ) | {"data": "beside the action\n"}
-MATCHER = {"problemMatcher": [{"owner": "a", "pattern": [{"regexp": r"^LINT (\S+): (.+)$", "file": 1, "message": 2}]}]}
+
+
+def matcher(owner, line):
+    return {"problemMatcher": [{"owner": owner, "pattern": [{"regexp": line, "file": 1, "message": 2}]}]}
+
+
+MATCHER = matcher("a", r"^LINT (\S+): (.+)$")
 
 
 def overlapping_steps_kept_their_outputs(outcome):
@@ -169,6 +175,7 @@ ORDINARY = Scenario(
                 write(
                     {
                         "src/a.c": "",
+                        "placed.json": matcher("b", r"^(\S+): (placed)$"),
                         ".git/config": '[remote "origin"]\n\turl = https://github.invalid/rehearsal/rehearsal\n',
                     }
                 ),
@@ -244,8 +251,24 @@ ORDINARY = Scenario(
         ),
         Case(
             "a docker:// step finds the workspace's files, by each of its names",
-            [docker("find $GITHUB_WORKSPACE $PWD /github/workspace/ -name handed | wc -l | sed s/^/found:/")],
-            says=["found:3\n"],
+            [docker("find $GITHUB_WORKSPACE /github/workspace . -name handed | wc -l | sed s/^/found:/; pwd -P")],
+            says=["found:3\n/github/workspace\n"],
+            in_container=True,
+        ),
+        Case(
+            "a docker:// step reaches a server in the background, which has the workspace meanwhile",
+            [
+                run(f"mkdir served; cd served; httpd -p 8099 -h .; ({until('../ask')}; /bin/pwd -P >cwd) &"),
+                docker(f"touch ask; {until('served/cwd')}; sleep 0.2; wget -q -O - http://localhost:8099/cwd"),
+            ],
+            says=["/served\n"],
+            in_container=True,
+        ),
+        Case(
+            "a matcher's finding in a docker:// step names its file",
+            [docker("echo ::add-matcher::$PWD/placed.json; echo $PWD/src/a.c: placed")],
+            says=["##[error]"],
+            check=the_matcher_points_to_the_file,
             in_container=True,
         ),
         Case(

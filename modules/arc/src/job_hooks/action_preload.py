@@ -28,7 +28,8 @@ def applied(job: Link, folders: Folders, call: Call, log: Log, variables: Mappin
     It runs in the job's container, since the step's image need not be able to run Node.js.
     """
     # The workflow's own, such as NODE_OPTIONS and PATH, are meant for the step's image.
-    agents = {name: text for name, text in variables.items() if name.startswith(("ACTIONS_", "GITHUB_", "RUNNER_"))}
+    prefixes = "ACTIONS_", "GITHUB_", "RUNNER_"
+    agents = {name: folders.as_in_job(text) for name, text in variables.items() if name.startswith(prefixes)}
     printed = bytearray()
 
     def keep(data: bytes, stream: int) -> None:

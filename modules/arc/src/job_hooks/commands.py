@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from . import manifest, pod, refusals
+from . import manifest, pod
 from .api import Api, Object
 from .call import STDERR, Call
 from .errors import HookError
@@ -49,7 +49,7 @@ class Commands:
         return 0
 
     def _prepare(self, call: Call, command: PrepareJob) -> Object:
-        folders = work_folders(refusals.container_of(command))
+        folders = work_folders(command.container)
         api = Api(call.environ)
         lease = float(call.environ.get("OSDC_HOOKS_LEASE_SECONDS", _LEASE_SECONDS))
         job = Job(Link(api, manifest.pod_name(call.environ), lease), *folders)

@@ -17,21 +17,20 @@ from .request import Container, ScriptStep
 
 
 def run(job: Link, folders: Folders, call: Call, log: Log, container: Container) -> int:
-    """Run the step and return its exit code, after its whole log."""
+    """Run the step and return its exit code, after its whole log. The job's folders are then still lent to it."""
     api, name, path = job.api, f"step-{uuid.uuid4().hex[:12]}", f"pods/{job.pod_name}"
     ephemeral = pod.step_container(call, api.get(path), name, container.image)
     api.patch(f"{path}/ephemeralcontainers", {"spec": {"ephemeralContainers": [ephemeral]}})
     started = waiting.wait(api, call, job.pod_name, {name: waiting.Awaited("the step's container")})
-    # /github/workspace can only be a link here, and `find` and its like see no files below one, without an error.
-    folder = folders.without_link(container.working_directory or "/")
-    given = {variable: folders.without_link(text) for variable, text in container.variables.items()}
-    variables = {"CI": "true", **given, "GITHUB_ACTIONS": "true"}
+    variables = {"CI": "true", **container.variables, "GITHUB_ACTIONS": "true"}
     link = Link(api, job.pod_name, job.lease_seconds, name)
     try:
         if action_preload.is_wanted(ephemeral, variables):
             variables = action_preload.applied(job, folders, call, log, variables)
-        command = tuple(map(folders.without_link, _command(api, call, started, name, container)))
-        code = script_step.run(link, call, log.write, ScriptStep(command, variables, (), folder))
+        command = _command(api, call, started, name, container)
+        job.ask(call, "lend")
+        step = ScriptStep(command, variables, (), container.working_directory or "/")
+        code = script_step.run(link, call, log.write, step)
         # What the step has left running ends with its container, so this must get through a cut too.
         with suppress(HookError):
             link.ask(call, "dismiss")

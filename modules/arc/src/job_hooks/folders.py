@@ -20,6 +20,7 @@ class Folders:
         self.github = posixpath.join(self.root, "github")
         # The folders that have a second name in /github. The runner knows only the first two by it, in our case.
         self.of_every_step = {f"{self.github}/home": HOME, f"{self.github}/workflow": WORKFLOW}
+        # A folder comes before the one that holds it, which is the order in which they can be moved.
         self.of_container_steps = {
             f"{self.github}/workspace": workspace,
             f"{self.github}/file_commands": COMMANDS,
@@ -30,8 +31,8 @@ class Folders:
         """The whole name, in the pod, of a path below the work folder."""
         return f"{self.work}/{path}"
 
-    def without_link(self, text: str) -> str:
-        """Resolve a `docker://` step's link at the start of a path. Any other text stays as it is."""
+    def as_in_job(self, text: str) -> str:
+        """Give a path of a `docker://` step the name that the job has for it. Any other text stays as it is."""
         for alias, path in self.of_container_steps.items():
             if f"{text}/".startswith(f"{alias}/"):
                 return self.absolute(path) + text.removeprefix(alias)

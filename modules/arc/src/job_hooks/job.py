@@ -1,7 +1,8 @@
 """A job whose container is running, and what happens around each of its steps."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from . import container_step, refusals, script_step
@@ -35,6 +36,10 @@ class Job:
         disk = AgentDisk(agent_work)
         self._outbound = Outbound(link, folders, agent_work, disk.written)
         self._mirror = Mirror(link, folders, disk)
+        self._lock = threading.Lock()
+        # For each call that is under way, whether it must be the only one.
+        self._turns: list[bool] = []
+        self._may_have_lent = False
 
     def read_ahead(self, call: Call) -> None:
         """Read the actions while the pod starts. This comes before `set_up`."""
@@ -54,33 +59,62 @@ class Job:
 
     def run_script(self, call: Call, step: ScriptStep) -> int:
         """Run a script or a JavaScript action, and return its exit code."""
-        return self._run(
-            call, step.command, step.variables, lambda log: script_step.run(self.link, call, log.write, step)
-        )
+        with self._turn(call):
+            log = Log(call, self._folders, self._mirror)
+            return self._run(
+                call, log, step.command, step.variables, lambda: script_step.run(self.link, call, log.write, step)
+            )
 
     def run_container(self, call: Call, container: Container) -> int:
         """Run a `docker://` step, and return its exit code."""
-        refusals.check_step(container)
-        return self._run(
-            call,
-            (),
-            container.variables,
-            lambda log: container_step.run(self.link, self._folders, call, log, container),
-        )
+        if container.dockerfile:
+            raise HookError(str(refusals.DOCKERFILE_ACTION))
+        log = Log(call, self._folders, self._mirror, of_container_step=True)
+
+        def run() -> int:
+            self._may_have_lent = True
+            return container_step.run(self.link, self._folders, call, log, container)
+
+        with self._turn(call, alone=True):
+            return self._run(call, log, (), container.variables, run)
 
     def hash_files(self, call: Call, patterns: str, follow_links: bool) -> str:
         """The value of `hashFiles()` in the pod's workspace."""
         patterns = patterns.replace(f"{self._agent_work}/", f"{self._folders.work}/")
-        answer, _ = self.link.ask(call, "hash", patterns=patterns, follow_links=follow_links)
+        with self._turn(call):
+            answer, _ = self.link.ask(call, "hash", patterns=patterns, follow_links=follow_links)
         digest = expect(answer.get("digest"), str)
         if len(digest) not in (0, 64) or digest.strip("0123456789abcdef"):
             raise nonsense()
         return digest
 
-    def _run(self, call: Call, command: Sequence[str], variables: Mapping[str, str], run: Callable[[Log], int]) -> int:
+    @contextmanager
+    def _turn(self, call: Call, *, alone: bool = False) -> Iterator[None]:
+        """Have the job's folders in their places. A `docker://` step moves them, so it may overlap with no other."""
+        with self._lock:
+            if self._turns and (alone or any(self._turns)):
+                raise HookError(str(refusals.OVERLAPPING_STEP))
+            self._turns.append(alone)
+        try:
+            # A step that failed in the hooks has not returned them.
+            self._take_back(call)
+            yield
+        finally:
+            with self._lock:
+                self._turns.remove(alone)
+
+    def _take_back(self, call: Call) -> None:
+        if self._may_have_lent:
+            self.link.ask(call, "take_back")
+            self._may_have_lent = False
+
+    def _run(
+        self, call: Call, log: Log, command: Sequence[str], variables: Mapping[str, str], run: Callable[[], int]
+    ) -> int:
         command_files = self._outbound.send_for_step(call, command, variables)
-        with closing(Log(call, self._folders, self._mirror)) as log:
-            code = run(log)
+        with closing(log):
+            code = run()
+        self._take_back(call)
         # The runner reads these after a failure and a cancellation too.
         self._mirror.fetch_command_files(call, command_files)
         self._mirror.fetch_local_actions(call)

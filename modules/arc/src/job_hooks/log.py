@@ -10,6 +10,7 @@ from .mirror import Mirror
 
 _LONGEST_HELD_LINE = 2**16
 _ADD_MATCHER = re.compile(rb"(?:(?:^|(?<=\r))[ \t]*::add-matcher::|##\[add-matcher\])([^\r\n]+)", re.MULTILINE)
+_ANNOTATED_FILE = rb"::(?:error|warning|notice) [^:\r\n]{0,500}file="
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]")
 # How tools name a file. The matchers' own expressions would be exact, but a job could hang us with one.
 _MENTIONS = (
@@ -24,7 +25,8 @@ _NAMES_AT_ONCE = 1000
 class Log:
     """Passes on a step's output in whole lines, each after the files that it names."""
 
-    def __init__(self, call: Call, job: Folders, mirror: Mirror) -> None:
+    def __init__(self, call: Call, job: Folders, mirror: Mirror, *, of_container_step: bool = False) -> None:
+        self._is_of_container_step = of_container_step
         self._call = call
         self._job = job
         self._mirror = mirror
@@ -49,6 +51,8 @@ class Log:
     def _pass_on(self, lines: bytes, stream: int) -> None:
         if b"add-matcher" in lines:
             lines = _ADD_MATCHER.sub(self._add_matcher, lines)
+        if self._is_of_container_step:
+            lines = self._with_jobs_paths(lines)
         if self._mirror.has_matchers:
             self._stand_in_for_mentions(lines)
         self._call.write(lines, stream)
@@ -60,7 +64,17 @@ class Log:
         except HookError as error:
             # The runner fails the step when it cannot read the file, but could not say why.
             self._call.annotate("error", str(error))
-        return command[0].replace(command[1], os.fsencode(self._job.without_link(os.fsdecode(command[1]))), 1)
+        return command[0].replace(command[1], os.fsencode(self._job.as_in_job(os.fsdecode(command[1]))), 1)
+
+    def _with_jobs_paths(self, lines: bytes) -> bytes:
+        """The runner ties a finding to its file only by the job's name for the workspace.
+
+        Other text is left alone, since a secret that we had changed would not be masked.
+        """
+        its = f"{self._job.github}/workspace/"
+        starts = [_ANNOTATED_FILE, rb"[ \t]*"] if self._mirror.has_matchers else [_ANNOTATED_FILE]
+        finding = rb"(?m)^(%s)%s" % (b"|".join(starts), re.escape(os.fsencode(its)))
+        return re.sub(finding, lambda found: found[1] + os.fsencode(self._job.as_in_job(its)), lines)
 
     def _stand_in_for_mentions(self, lines: bytes) -> None:
         """A matcher's finding names its file only if the agent has that file, below the repository's .git/config."""

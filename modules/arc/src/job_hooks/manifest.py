@@ -38,6 +38,7 @@ _IDENTITY = {
     "osdc.io/run-attempt": "GITHUB_RUN_ATTEMPT",
     "osdc.io/job": "GITHUB_JOB",
 }
+_WORK_VOLUME = "osdc-work"
 _WORKFLOWS_VOLUME = "workflow-"
 # It runs before the job does, so it adds nothing to what the pod needs of a node.
 _FILLERS_SIZE = {"cpu": "500m", "memory": "256Mi"}
@@ -140,8 +141,9 @@ class JobPod:
         for key in ("args", "workingDir"):
             container.pop(key, None)
         container["volumeMounts"] += [
-            self._mount("osdc-work", {"emptyDir": {}}, "/__w"),
-            self._mount("osdc-github", {"emptyDir": {}}, "/github"),
+            self._mount(_WORK_VOLUME, {"emptyDir": {}}, "/__w"),
+            self._mount("osdc-home", {"emptyDir": {}}, "/github/home"),
+            self._mount("osdc-event", {"emptyDir": {}}, "/github/workflow"),
             self._mount("osdc-externals", self._on_node("externals"), "/__e", readOnly=True),
             *self._hooks_mounts(),
         ]
@@ -292,7 +294,8 @@ def step_container(template: Template, pod: Object, name: str, image: str) -> Ob
     """Build a `docker://` step's ephemeral container, which has the runner's settings but none of the job's options."""
     job = next(container for container in pod["spec"]["containers"] if container["name"] == JOB_CONTAINER)
     settings = template.settings("job")
-    mounts: list[Object] = []
+    # inside/loan.py says why.
+    mounts: list[Object] = [{"name": _WORK_VOLUME, "mountPath": "/github"}]
     moved: dict[str, str] = {}
     for mount in job["volumeMounts"]:
         if mount["name"].startswith(_WORKFLOWS_VOLUME) or mount["mountPath"] == _HOSTS:
@@ -310,6 +313,8 @@ def step_container(template: Template, pod: Object, name: str, image: str) -> Ob
         "name": name,
         "image": image,
         "command": hooks_command("supervise", pod["metadata"]["name"], name),
+        # The runtime would make the image's, which is often /github/workspace.
+        "workingDir": "/",
         "imagePullPolicy": settings.get("imagePullPolicy", "Always"),
         "securityContext": settings.get("securityContext") or {},
         "env": variables,

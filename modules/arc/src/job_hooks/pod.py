@@ -42,7 +42,7 @@ def start(api: Api, call: Call, job: PrepareJob, meanwhile: Callable[[], None] =
     `meanwhile` is called while the node starts the pod. Raises HookError, and leaves no pod, if the job asks for what
     it cannot have or if the pod will never start.
     """
-    container = refusals.container_of(job)
+    container = job.container
     template = Template.of_agent(call.environ)
     own = _read_options(container, template.limits)
     names = services.find_names(call, job.services)

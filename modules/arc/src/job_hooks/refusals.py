@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .errors import HookError
-from .request import Container, PrepareJob
 
 
 class Refusal(NamedTuple):
@@ -32,6 +31,11 @@ DOCKERFILE_ACTION = Refusal(
     "An action that is built from a Dockerfile",
     "needs a builder, which a pod lacks",
     "Publish its image and write `uses: docker://IMAGE`",
+)
+OVERLAPPING_STEP = Refusal(
+    "A `docker://` step",
+    "has the job's folders to itself, so it cannot overlap with another step",
+    "Wait for the step in the background first, or start a server with `&` or as a service",
 )
 TAKEN_PORT = Refusal(
     "Its port",
@@ -122,16 +126,3 @@ def raise_all(refused: Iterable[tuple[str, Refusal]]) -> None:
     """Raise one HookError with every refusal, each after the name of what it is about, if there are any."""
     if lines := [f"{owner}: {refusal}" for owner, refusal in refused]:
         raise HookError("\n".join(lines))
-
-
-def container_of(job: PrepareJob) -> Container:
-    """Return a job's own container. Raises HookError if it has only services."""
-    if job.container is None:
-        raise HookError(str(NO_CONTAINER))
-    return job.container
-
-
-def check_step(container: Container) -> None:
-    """Raise HookError if a container step cannot run in the job's pod."""
-    if container.dockerfile:
-        raise HookError(str(DOCKERFILE_ACTION))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from . import command_line
+from . import command_line, refusals
 from .errors import HookError
 
 _T = TypeVar("_T")
@@ -50,9 +50,9 @@ class Container:
 
 @dataclass(frozen=True)
 class PrepareJob:
-    """Start a job's containers. A job that has only services has no container of its own."""
+    """Start a job's containers."""
 
-    container: Container | None
+    container: Container
     services: tuple[Container, ...] = ()
 
 
@@ -135,9 +135,10 @@ def parse(text: bytes) -> Request:
     response_file = request.required("responseFile", str)
     args = request.child("args") or _Fields({}, "request.args")
     if name == "prepare_job":
-        container = args.child("container")
+        if (container := args.child("container")) is None:
+            raise HookError(str(refusals.NO_CONTAINER))
         services = tuple(_container(service) for service in args.children("services"))
-        return Request(PrepareJob(_container(container) if container else None, services), response_file)
+        return Request(PrepareJob(_container(container), services), response_file)
     if name == "run_script_step":
         return Request(_script_step(args), response_file)
     if name == "run_container_step":

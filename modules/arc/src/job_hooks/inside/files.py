@@ -14,12 +14,9 @@ def lay_out(job: Folders) -> None:
     """Make the folders that a job expects, as its own user."""
     for path in (job.workspace, folders.ACTIONS, folders.TOOLS, folders.COMMANDS):
         Path(job.absolute(path)).mkdir(parents=True, exist_ok=True)
-    # Docker would mount each folder twice. A container that is added to a running pod can mount only whole volumes.
     for alias, path in job.of_every_step.items():
         Path(alias).mkdir(parents=True, exist_ok=True)
         Path(job.absolute(path)).symlink_to(alias)
-    for alias, path in job.of_container_steps.items():
-        Path(alias).symlink_to(job.absolute(path))
 
 
 def is_alpine(job: Folders) -> bool:
