@@ -190,6 +190,7 @@ def test_the_log_group_that_eks_made_is_taken_over(from_3cd2582):
         ("network-closes", "builds on buildkitd-amd64, buildkitd-arm64 can no longer reach private addresses"),
         ("jobs-isolated", "each new job of staging-docker waits for a new node"),
         ("jobs-confined", "seccomp"),
+        ("mounts-limited", "bind-mounts"),
         ("processes-limited", "processes"),
         ("agents-confined", "agents"),
         ("ecr-narrowed", "ecr_repositories"),

@@ -67,7 +67,7 @@ def test_a_docker_runner_has_a_daemon_that_sees_the_same_files(tmp_path):
     assert made.pod["serviceAccountName"] == "arc-workflow"
     assert made.pod["automountServiceAccountToken"] is False
     shared = [mount["mountPath"] for mount in steps["volumeMounts"] if mount in daemon["volumeMounts"]]
-    assert sorted(shared) == ["/cache", "/home/runner", "/tmp", "/var/run"]
+    assert sorted(shared) == ["/cache", "/home/runner", "/mnt", "/tmp", "/var/run"]
     assert [argument for argument in daemon["args"] if "tcp" in argument] == []
     # The LimitRange would hold a container without resources to 128Mi.
     assert all(each["resources"]["limits"] == each["resources"]["requests"] for each in made.pod["initContainers"])

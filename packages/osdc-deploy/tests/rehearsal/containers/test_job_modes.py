@@ -190,6 +190,14 @@ DOCKER_STEPS = {
         mkdir -p /home/runner/.cache && echo kept >/home/runner/.cache/file
         docker run --rm --volume /home/runner/.cache:/cache "$BASE" grep kept /cache/file
     """,
+    "Mount what is not shared": """
+        mkdir /mnt/data && echo kept >/mnt/data/file && ln -s /opt /mnt/link
+        docker run --rm --volume /mnt/data:/data --volume /etc/passwd:/users:ro "$BASE" grep kept /data/file
+        for path in /usr/share/dotnet '/a "b"' /mnt/link /; do
+            if docker run --rm --volume "$path:/data" "$BASE" true 2>>refused; then exit 1; fi
+        done
+        test "$(grep -c 'is not shared between the job and its Docker daemon' refused)" = 4
+    """,
     "Fill the tool cache": """
         test "$(id -un) $(id -u) $HOME" = "runner 1001 /home/runner"
         touch /opt/hostedtoolcache/tool /usr/share/dotnet/sdk /usr/local/bin/program

@@ -33,7 +33,7 @@ _NETWORK_OPTIONS = {
 
 HOME, HOME_VOLUME = "/home/runner", "docker-home"
 # The daemon looks for the source of a bind mount among its own files, so these have one path in both containers.
-_SHARED_FOLDERS = {HOME_VOLUME: HOME, "docker-tmp": "/tmp", "docker-socket": "/var/run"}
+_SHARED_FOLDERS = {HOME_VOLUME: HOME, "docker-tmp": "/tmp", "docker-mnt": "/mnt", "docker-socket": "/var/run"}
 # This folder comes before the real client's in the image's PATH.
 _CLIENT_FOLDER = "/usr/local/sbin"
 _CLIENT_FILES = ("docker", "docker.variables", "docker.volumes")
@@ -54,7 +54,7 @@ def _hosts_file(mirror: Mirror) -> str:
 
 
 def docker_files(effective: EffectiveRunner) -> dict[str, str]:
-    """The content of the runner's ConfigMap: each registry's mirror, and the client's wrapper with its two lists."""
+    """The content of the runner's ConfigMap: each registry's mirror, and the wrappers of runc and the client."""
     variables = list(job_variables(effective))
     volumes = [
         f"{mount['mountPath']}:{mount['mountPath']}:{'ro' if mount.get('readOnly') else 'rw'}"
@@ -65,6 +65,7 @@ def docker_files(effective: EffectiveRunner) -> dict[str, str]:
         volumes.append(f"{_ROLE_TOKEN_FOLDER}:{_ROLE_TOKEN_FOLDER}:ro")
     return {
         **{f"{mirror.registry}.toml": _hosts_file(mirror) for mirror in MIRRORS},
+        "runc": packaged_text("docker-runc.sh"),
         "docker": packaged_text("docker-client.sh"),
         "docker.variables": "".join(f"{name}\n" for name in variables),
         "docker.volumes": "".join(f"{volume}\n" for volume in volumes),
@@ -136,6 +137,7 @@ def daemon_container(effective: EffectiveRunner) -> Manifest:
         "volumeMounts": [
             *_shared_mounts(),
             kube.mount("docker-data", "/var/lib/docker"),
+            kube.mount("docker-client", "/opt/osdc/runc", subPath="runc"),
             kube.mount("docker-mirrors", "/etc/docker/certs.d", read_only=True),
             *([tool_cache_mount()] if effective.runner.tools_image else []),
             *effective.additions.mounts,

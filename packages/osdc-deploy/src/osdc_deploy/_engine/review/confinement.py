@@ -26,8 +26,13 @@ def _has_seccomp(pods: ScaleSetPods) -> bool:
     return "seccompProfile" in (_job_spec(pods).get("securityContext") or {})
 
 
+def _guards_mounts(pods: ScaleSetPods) -> bool:
+    mounts = (mount for each in pods.runner.get("initContainers") or () for mount in each.get("volumeMounts") or ())
+    return any(mount.get("subPath") == "runc" for mount in mounts)
+
+
 def confined_jobs(survey: Survey) -> Iterator[Consequence]:
-    """Name the labels whose jobs gain or lose a node of their own, and those that get a seccomp profile."""
+    """Name the labels whose jobs gain or lose a node of their own, get a seccomp profile or may mount less."""
     if not touches_scale_sets(survey):
         return
     live = live_pods(survey)
@@ -49,6 +54,12 @@ def confined_jobs(survey: Survey) -> Iterator[Consequence]:
             "the runner"
         )
         yield Consequence("jobs-confined", message)
+    if labels := [after.label for before, after in kept if _guards_mounts(after) and not _guards_mounts(before)]:
+        message = (
+            f"a container of a new job of {listed(labels)} does not start if it bind-mounts a path that the job does "
+            "not share with its Docker daemon. Keep such files in the workspace, the home folder, /tmp or /mnt"
+        )
+        yield Consequence("mounts-limited", message)
 
 
 def limited_processes(survey: Survey) -> Iterator[Consequence]:
