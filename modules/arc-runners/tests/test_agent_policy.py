@@ -314,10 +314,19 @@ def test_only_unknown_hooks_go_without_a_policy_unless_the_file_says_otherwise(t
 
 
 def test_many_runners_are_spread_over_policies_that_the_server_accepts(api, tmp_path):
-    many = policies(render(with_runners(tmp_path, *(runner(name=f"r{number}") for number in range(80))), "demo"))
+    networks = [[f"10.{number}.{each}.0/24" for each in range(0, 40, 2)] for number in range(80)]
+    runners = (runner(name=f"r{number}", allow_networks=each) for number, each in enumerate(networks))
+    many = policies(render(with_runners(tmp_path, *runners), "demo"))
     assert len(many) > 2
     for item in many:
         api.apply(item, dry_run=True)
+
+
+def test_a_policy_has_once_what_its_runners_share(tmp_path):
+    """The API server would take seconds to compile a rule for each of them."""
+    alike = (runner(name=f"r{number}", vcpu=2 + number % 4 * 2) for number in range(80))
+    policy, _ = policies(render(with_runners(tmp_path, *alike), "demo"))
+    assert str(policy).count("SYS_CHROOT") == 1
 
 
 def test_our_hooks_outlast_a_template_that_is_behind_the_policy(agent_of, bare_stack, api, tmp_path):

@@ -1,6 +1,6 @@
 """Admission policies, which the API server itself enforces."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from pydantic_core import to_json
 
@@ -18,15 +18,20 @@ NODE_OF_TOKEN, POD_OF_TOKEN = _OF_TOKEN.format("node-name"), _OF_TOKEN.format("p
 def cel(value: object) -> str:
     """Write plain data as a literal of CEL, in which text stays text.
 
-    Kubernetes refuses a list or a map whose values differ in type, unless each is marked as dynamic.
+    Kubernetes refuses a list or a map whose values differ in type, unless each is marked as dynamic. The time in which
+    it compiles an expression grows with the square of those marks, so they are left out where they plainly can be.
     """
-    if isinstance(value, str):
-        return to_json(value).decode()
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{cel(str(key))}: dyn({cel(each)})" for key, each in value.items()) + "}"
+        pairs = zip(value, _of_one_type(value.values()), strict=True)
+        return "{" + ", ".join(f"{cel(str(key))}: {each}" for key, each in pairs) + "}"
     if isinstance(value, list | tuple) and not all(isinstance(each, str) for each in value):
-        return "[" + ", ".join(f"dyn({cel(each)})" for each in value) + "]"
+        return "[" + ", ".join(_of_one_type(value)) + "]"
     return to_json(value).decode()
+
+
+def _of_one_type(values: Collection[object]) -> list[str]:
+    are_alike = len(values) == 1 or all(isinstance(each, str) for each in values)
+    return [cel(each) if are_alike else f"dyn({cel(each)})" for each in values]
 
 
 def admission_policy(name: str, spec: Manifest) -> list[Manifest]:

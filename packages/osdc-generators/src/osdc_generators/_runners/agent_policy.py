@@ -1,7 +1,7 @@
 """The admission policy that holds each agent to its own job's pod, as its runner's template describes it."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -19,8 +19,8 @@ from .job_pod_file import read_job_pod
 from .runner_pod import JOB_POD_KEY
 
 AGENT_POLICY_PREFIX = "osdc-agents."
-# An expression of CEL may have 100,000 characters.
-_MOST_CHARACTERS = 80_000
+# An expression of CEL may have 100,000 characters, but the API server would take seconds to compile that.
+_MOST_CHARACTERS = 25_000
 # The fields that decide where a pod runs, and what it shares with its node.
 _PLACING = (
     *("nodeName", "nodeSelector", "affinity", "priorityClassName", "runtimeClassName"),
@@ -39,24 +39,33 @@ _FOLDERS_OF_OUR_HOOKS = [
 # The letters and digits from which Kubernetes generates the end of a name.
 _RANDOM = "[bcdfghjklmnpqrstvwxz2456789]{5}"
 
+# Each field's name, and its value in CEL.
+_Rule = tuple[tuple[str, str], ...]
+
 
 def agent_policies(module: str, steps: Sequence[Step]) -> list[Manifest]:
     """Build the policies for the `container` scale sets among a module's steps, whatever patches those have had."""
-    batches: list[dict[str, str]] = []
+    batches: list[dict[str, _Rule]] = []
+    written: set[tuple[str, str]] = set()
     room = 0
     for scale_set, template in _job_pods(steps):
         rule = _rule_of(template)
-        size = len(scale_set) + len(rule) + 16
-        if size > room:
+        if _characters(scale_set, rule, written) > room:
             batches.append({})
-            room = _MOST_CHARACTERS
+            written, room = set(), _MOST_CHARACTERS
         batches[-1][scale_set] = rule
-        room -= size
+        room -= _characters(scale_set, rule, written)
+        written.update(rule)
     return [
         item
         for number, batch in enumerate(batches, 1)
         for item in _policy(f"{AGENT_POLICY_PREFIX}{module}.{number}", batch)
     ]
+
+
+def _characters(scale_set: str, rule: _Rule, written: Container[tuple[str, str]]) -> int:
+    """Return how much a scale set adds to a policy, which has each value only once."""
+    return len(scale_set) + sum(len(value) for field, value in rule if (field, value) not in written)
 
 
 def _job_pods(steps: Sequence[Step]) -> Iterator[tuple[str, str]]:
@@ -79,22 +88,41 @@ def _common_spec() -> Any:
     return parse_documents(packaged_text("agent-policy.yaml").encode(), Path("agent-policy.yaml"))[0]
 
 
-def _policy(name: str, rules: Mapping[str, str]) -> list[Manifest]:
+def _policy(name: str, rules: Mapping[str, _Rule]) -> list[Manifest]:
     agents = f"^({'|'.join(map(re.escape, rules))})(-{_RANDOM})?-runner-[a-z0-9]{{5}}$"
     accounts = f"system:serviceaccount:{names.RUNNER_NAMESPACE}:"
     is_agent = f"request.userInfo.username.startsWith({cel(accounts)}) && {POD_OF_TOKEN}.matches({cel(agents)})"
-    variables = [
-        {"name": "agent", "expression": POD_OF_TOKEN},
-        {"name": "rules", "expression": "{" + ",\n".join(f"{cel(key)}: {rule}" for key, rule in rules.items()) + "}"},
-        *_common_spec()["variables"],
-    ]
+    numbers = {rule: number for number, rule in enumerate(dict.fromkeys(rules.values()))}
+    first = {
+        "agent": POD_OF_TOKEN,
+        "numbers": "{" + ",\n".join(f"{cel(key)}: {numbers[rule]}" for key, rule in rules.items()) + "}",
+        # ARC names an agent SET-runner-xxxxx, with or without five more characters after SET.
+        "stem": "variables.agent.substring(0, size(variables.agent) - 13)",
+        "number": (
+            "variables.numbers[variables.stem in variables.numbers"
+            " ? variables.stem : variables.stem.substring(0, size(variables.stem) - 6)]"
+        ),
+        "rule": "{" + ",\n".join(map(_field_by_number, zip(*numbers, strict=True))) + "}",
+    }
+    variables = [*({"name": key, "expression": text} for key, text in first.items()), *_common_spec()["variables"]]
     own = {"matchConditions": [{"name": "is-an-agent", "expression": is_agent}], "variables": variables}
     return admission_policy(name, _common_spec() | own)
 
 
+def _field_by_number(of_each_rule: Sequence[tuple[str, str]]) -> str:
+    """Write one field of the agent's rule, as a choice among the values that the rules have for it."""
+    (field, _), *_ = of_each_rule
+    values = [f"dyn({value})" for _, value in of_each_rule]
+    places = {value: place for place, value in enumerate(dict.fromkeys(values))}
+    if len(places) == 1:
+        return f"{cel(field)}: {values[0]}"
+    choices = ",\n  ".join(places)
+    return f"{cel(field)}: [\n  {choices}\n][{[places[value] for value in values]}[variables.number]]"
+
+
 # Clusters share their runners, and runners that differ only in size share their rule.
 @lru_cache(maxsize=1024)
-def _rule_of(template: str) -> str:
+def _rule_of(template: str) -> _Rule:
     pod = read_job_pod(template)
     for container in pod["spec"].get("containers") or ():
         # Templates differ mostly in these values, which the rule does not read.
@@ -104,8 +132,8 @@ def _rule_of(template: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _rule_as_cel(pod: bytes) -> str:
-    return cel(_rule(from_json(pod)))
+def _rule_as_cel(pod: bytes) -> _Rule:
+    return tuple((field, cel(value)) for field, value in _rule(from_json(pod)).items())
 
 
 def _rule(template: Manifest) -> Manifest:

@@ -1,4 +1,4 @@
-# What an agent may ask of the API server. The variables `agent` and `rules` come before these.
+# What an agent may ask of the API server. The variables `agent` and `rule` come before these.
 matchConstraints:
   namespaceSelector:
     matchLabels: {kubernetes.io/metadata.name: arc-runners}
@@ -9,13 +9,6 @@ matchConstraints:
       resources: [pods, pods/exec, pods/ephemeralcontainers, secrets, configmaps]
     - {apiGroups: [batch], apiVersions: [v1], operations: ["*"], resources: [jobs]}
 variables:
-  # ARC names an agent SET-runner-xxxxx, with or without five more characters after SET.
-  - name: stem
-    expression: variables.agent.substring(0, size(variables.agent) - 13)
-  - name: rule
-    expression: >-
-      variables.rules[variables.stem in variables.rules
-      ? variables.stem : variables.stem.substring(0, size(variables.stem) - 6)]
   # GitHub's hooks cut the agent's name short, so that the names that they make have 63 characters at most.
   - name: prefixes
     expression: >-
