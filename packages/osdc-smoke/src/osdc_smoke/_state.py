@@ -2,10 +2,15 @@
 
 import json
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 import pytest
 from filelock import FileLock
+
+from osdc_generators import Manifest
 
 from ._commands import run_helm, run_kubectl
 
@@ -18,32 +23,49 @@ def fetch_once(pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFac
     own = tmp_path_factory.getbasetemp()
     folder = own.parent if hasattr(pytestconfig, "workerinput") else own
 
+    @cache
+    def read(file: Path) -> Any:
+        return json.loads(file.read_bytes())
+
     def once(name: str, fetch: Callable[[], Any]) -> Any:
         file = folder / f"{name}.json"
         with FileLock(f"{file}.lock"):
             if not file.exists():
                 file.write_text(json.dumps(fetch()), encoding="utf-8")
-        return json.loads(file.read_bytes())
+        return read(file)
 
     return once
 
 
-def _listing(resource: str) -> Any:
+def _list(api_version: str, resource: str) -> Manifest:
+    """Give what `kubectl get --all-namespaces` does, which would take ten times as long to format it."""
+    path = f"/apis/{api_version}/{resource}" if "/" in api_version else f"/api/{api_version}/{resource}"
+    items, query = [], {"limit": "2000"}
+    while query.get("continue") != "":
+        page = json.loads(run_kubectl(["get", f"--raw={path}?{urlencode(query)}"], json_output=False))
+        for item in page["items"]:
+            item["metadata"].pop("managedFields", None)
+            items.append({"apiVersion": api_version, "kind": page["kind"].removesuffix("List"), **item})
+        query["continue"] = page["metadata"].get("continue", "")
+    return {"items": items}
+
+
+def _listing(api_version: str, resource: str) -> Any:
     @pytest.fixture(scope="session", name=f"all_{resource}")
     def listing(fetch_once: _Once) -> Any:
         """Cluster-wide, as `{"items": [...]}`."""
-        return fetch_once(resource, lambda: run_kubectl(["get", resource, "--all-namespaces"]))
+        return fetch_once(resource, lambda: _list(api_version, resource))
 
     return listing
 
 
-all_daemonsets = _listing("daemonsets")
-all_deployments = _listing("deployments")
-all_namespaces = _listing("namespaces")
-all_nodes = _listing("nodes")
-all_pods = _listing("pods")
-all_services = _listing("services")
-all_storageclasses = _listing("storageclasses")
+all_daemonsets = _listing("apps/v1", "daemonsets")
+all_deployments = _listing("apps/v1", "deployments")
+all_namespaces = _listing("v1", "namespaces")
+all_nodes = _listing("v1", "nodes")
+all_pods = _listing("v1", "pods")
+all_services = _listing("v1", "services")
+all_storageclasses = _listing("storage.k8s.io/v1", "storageclasses")
 
 
 @pytest.fixture(scope="session")

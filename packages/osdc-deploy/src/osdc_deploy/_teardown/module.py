@@ -1,7 +1,7 @@
 """Removing one module from a cluster."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping
 
 from osdc_config._internal import BASE_SLOT
 
@@ -41,18 +41,14 @@ _SWEPT_KINDS = [(version, kind) for version, kinds in _SWEPT.items() for kind in
 _DELETION_SECONDS = 900
 
 
-def _users(survey: Survey, run: Run, item: Item) -> Iterator[str]:
-    """Name the other components that hold this item too, or hold something in this Namespace or of this definition."""
-    defined_kind = None
+def _dependent(run: Run, item: Item, others: Mapping[Item, str]) -> str | None:
+    """Name a component that has something in this Namespace, or of this definition. `others` are by their items."""
+    if item.kind == "Namespace":
+        return next((name for theirs, name in others.items() if theirs.namespace == item.name), None)
     if item.kind == _CRD[1] and (definition := run.kube.get(*item)):
         defined_kind = definition["spec"]["group"], definition["spec"]["names"]["kind"]
-    for name, inventory in survey.inventories.items():
-        if name == run.module.name:
-            continue
-        for theirs in inventory.items:
-            is_inside = item.kind == "Namespace" and theirs.namespace == item.name
-            if is_inside or theirs.key == item.key or theirs.key[:2] == defined_kind:
-                yield name
+        return next((name for theirs, name in others.items() if theirs.key[:2] == defined_kind), None)
+    return None
 
 
 def _belongings(survey: Survey, run: Run) -> list[Item]:
@@ -64,9 +60,11 @@ def _belongings(survey: Survey, run: Run) -> list[Item]:
     if not stored:
         labelled += labelled_releases(run.kube, run.module.name)
     unlisted = [item for item in labelled if item.key not in listed_keys]
+    others = {item: name for name, held in survey.inventories.items() if name != run.module.name for item in held.items}
+    holders = {item.key: name for item, name in others.items()}
     items = []
     for item in deletable(run, distinct([*unlisted, *listed])):
-        if user := next(_users(survey, run, item), None):
+        if user := holders.get(item.key) or _dependent(run, item, others):
             run.journal.note(Consequence("kept", f"{item.kind} {item.name} stays, because {user} uses it"))
         else:
             items.append(item)

@@ -1,14 +1,14 @@
 """What a plan does to scale sets: their labels, their jobs' sizes and pools, their version and their controller."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from osdc_config import ConfigError
 from osdc_config._internal import NODEPOOLS, parse_documents
-from osdc_generators import InstanceFacts, Manifest, allocatable, names
-from osdc_generators._internal import JobNetwork, Placement, pod_request
+from osdc_generators import InstanceFacts, InstanceType, Manifest, allocatable, names
+from osdc_generators._internal import JobNetwork, PoolFinder, pod_request
 from osdc_generators.kit import version_numbers
 
 from ..._adapters.helm import owning_release
@@ -284,6 +284,7 @@ def without_a_pool(survey: Survey) -> Iterator[Consequence]:
     pools_after = {name: pool for name, pool in pools_now.items() if name not in deleted}
     pools_after |= {name_of(pool): pool for pool in survey.wanted_objects(_POOL)}
     instances = InstanceFacts.load(survey.target.workspace.root)
+    present, planned_pools = Pools(pools_now.values(), instances), Pools(pools_after.values(), instances)
     planned, leaving = planned_pods(survey), {release.name for release in survey.doomed_releases()}
     # What a script will make of its scale sets or pools cannot be seen.
     scripted = {name: work.module.family for name, work in survey.components.items() if has_script(work.steps)}
@@ -294,7 +295,7 @@ def without_a_pool(survey: Survey) -> Iterator[Consequence]:
         is_closed_for_good = release in planned and not after.is_open
         if release in leaving or now.component in scripted or is_closed_for_good:
             continue
-        if has_pools(now, pools_now.values(), instances) and not has_pools(after, pools_after.values(), instances):
+        if present.run(now) and not planned_pools.run(after):
             stranded.append(after.label)
     if stranded:
         is_part_of_a_script = any(work.module.resolution == "delegated" for work in survey.components.values())
@@ -306,23 +307,31 @@ def without_a_pool(survey: Survey) -> Iterator[Consequence]:
         yield Consequence("labels-stranded", message, blocks=not may_be_mended)
 
 
-def has_pools(pods: ScaleSetPods, pools: Collection[Manifest], instances: InstanceFacts) -> bool:
-    """Tell whether each of a scale set's pods has a pool that would run it."""
-    specs = filter(None, (pods.runner, pods.job))
-    return all(any(_runs(spec, pool, instances) for pool in pools) for spec in specs)
+class Pools:
+    """A cluster's pools, as far as they decide where a pod can run."""
+
+    def __init__(self, pools: Iterable[Manifest], instances: InstanceFacts) -> None:
+        nodes = []
+        for pool in pools:
+            labels = karpenter.pool_labels(pool)
+            instance = instances.get(labels.get(karpenter.INSTANCE_TYPE_LABEL, ""))
+            if instance:
+                labels.setdefault(names.GPU_COUNT_LABEL, str(instance.gpus))
+            nodes.append((instance, labels, pool["spec"]["template"]["spec"].get("taints") or ()))
+        self._finder = PoolFinder(nodes)
+
+    def run(self, pods: ScaleSetPods) -> bool:
+        """Tell whether each of a scale set's pods has a pool that would run it."""
+        specs = filter(None, (pods.runner, pods.job))
+        return all(any(_fits(spec, instance) for instance in self._finder.accepting(spec)) for spec in specs)
 
 
-def _runs(pod: Manifest, pool: Manifest, instances: InstanceFacts) -> bool:
-    """Tell whether a pool's node would take the pod. DaemonSets are left out, since `check` has counted those."""
-    placement, labels = Placement(pod), karpenter.pool_labels(pool)
-    if not placement.tolerates(pool["spec"]["template"]["spec"].get("taints") or ()):
-        return False
-    instance = instances.get(labels.get(karpenter.INSTANCE_TYPE_LABEL, ""))
+def _fits(pod: Manifest, instance: InstanceType | None) -> bool:
+    """Tell whether a node would have room for the pod. DaemonSets are left out, since `check` has counted those."""
     if instance is None:
-        return placement.selects(labels)
+        return True
     room, request = allocatable(instance), pod_request(pod)
-    fits = request.cpu_m <= room.cpu_m and request.memory_mib <= room.memory_mib and request.gpus <= room.gpus
-    return fits and placement.selects({names.GPU_COUNT_LABEL: str(instance.gpus), **labels})
+    return request.cpu_m <= room.cpu_m and request.memory_mib <= room.memory_mib and request.gpus <= room.gpus
 
 
 def outdated_scale_sets(survey: Survey) -> Iterator[Consequence]:

@@ -14,7 +14,7 @@ from ..._builtin.arc import cap_of, organisation_of, runs_on_labels
 from ..._builtin.karpenter import VERDICT_SECONDS
 from ..._core.errors import DeployError, Unreadable
 from ..._core.events import Subscriber
-from ..._engine.review.runners import has_pools
+from ..._engine.review.runners import Pools
 from ..._target.target import Target
 from ..diagnosis import Snapshot
 from ..history import AuditRecord, DeployStatus, deploy_status
@@ -57,6 +57,8 @@ class Judge:
         self._reading, self._configured, self._cluster_id = reading, configured, configured.cluster.id
         self._intake = Intake(reading.arc, configured, self.clock)
         self._unplaced = Unplaced(reading.supply, reading.notices, configured, self.clock)
+        self._pods, pools = reading.pods_and_pools
+        self._pools = Pools(pools, configured.instances)
         self._lost_nodes = {each.name: each for each in reading.supply.machines if each.state == "not-ready"}
         self._notices: defaultdict[str, list[Notice]] = defaultdict(list)
         for notice in reading.notices:
@@ -102,9 +104,8 @@ class Judge:
 
     def _is_stranded(self, name: str) -> bool:
         """Tell whether an open scale set has no pool for its pods, by the proof with which a plan refuses that."""
-        pods_by_name, pools = self._reading.pods_and_pools
-        pods = pods_by_name[name]
-        return pods.is_open and bool(pods.runner) and not has_pools(pods, pools, self._configured.instances)
+        pods = self._pods[name]
+        return pods.is_open and bool(pods.runner) and not self._pools.run(pods)
 
     def _pod_cause(self, pod: WaitingPod) -> Cause:
         # ARC gives a runner's next pod the same name.
