@@ -1,18 +1,19 @@
 """Time every command and the library's main calls, on a new repository and on ten times PyTorch's definitions.
 
-Run: uv run python benchmarks/commands.py [offline|unbuilt|live] [small|pytorch|large]. It has no budget, and is for
-finding what is slowest. A figure is one whole process with the programs that it starts, without the rehearsal stack's
-own work. The commands that need a deployed cluster get PyTorch's definitions as they are, since ten times those take
-560 runs of Helm to deploy. `status` and `usage` have benchmarks of their own with far larger inputs.
-A process inherits the benchmark's own memory as its least.
+Run: uv run python benchmarks/commands.py [offline|outside|unbuilt|live|rehearsed|adopted] [small|large]. It has no
+budget, and is for finding what is slowest. A figure is one whole process with the programs that it starts, so only that
+of `rehearse` has the rehearsal stack's own work. `status` and `usage` have benchmarks of their own with far larger
+inputs. A process inherits the benchmark's own memory as its least.
 """
 
+import os
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Mapping
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,16 +22,23 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "modules/job-ledger
 
 from measuring import FLOOR, OSDC, measure
 from offline import multiply_definitions
+from outside import SOURCE, outside_world
 
 from osdc_config import Workspace
+from osdc_config._internal import load_tree
 from osdc_deploy import init, render
 from osdc_deploy.rehearsal import Stack
 from support import SHARED, write
 from support.classic_repository import write_checkout
 from support.git import commit
+from support.github import CANARY
+from support.live import aws
 from support.made_up_ledger import busy_hour, store
 from support.pytorch import copy_pytorch
+from support.reference_cluster import build
+from support.runners import ROLE
 
+CRDS = SHARED / "reference/crds"
 _OPEN = """\
 import osdc_deploy as d, osdc_generators as g
 from osdc_config import Workspace
@@ -102,6 +110,7 @@ LIVE = (
     "plan {id}",
     "plan {id} --out {scratch}/plan.json",
     "deploy {id} --plan {scratch}/plan.json",
+    "ci update-runners",
     "deploy-base {id}",
     "deploy-module {id} arc-runners",
     "kubeconfig {id}",
@@ -116,6 +125,8 @@ LIVE = (
     "generate-arc-runners {id}",
     "update-runner-image {id}",
     "refresh-instances --out {scratch}/instance-types.csv",
+    "record-memory {id}",
+    "trust-policy {id} {runner}",
     "taint-nodes {id}",
     "untaint-nodes {id}",
     "drain-runners {id}",
@@ -126,26 +137,25 @@ LIVE = (
     "remove-module {id} arc-runners --dry-run",
     "destroy-cluster {id} --dry-run",
 )
-NOT_TIMED = {
-    "rehearse": "it is the live cases' deploy, plan and smoke",
-    "charts pull": "it downloads",
-    "setup": "it is uv's download",
-    "refresh-prices": "the emulator has no prices",
-    "record-memory": "it is one listing of real nodes",
-    "trust-policy": "it needs a runner with a role, and prints one policy",
-    "force-unlock": "it needs a dead run's lock, and deletes one item",
-    "adopt": "it needs a cluster that PyTorch's OSDC built",
-    "workload-test": "it reads a project on GitHub",
-    "ci guard": "it asks GitHub",
-    "ci trust-policy": "it asks GitHub",
-    "ci comment": "it writes to GitHub",
-    "ci update-runners": "it is update-runner-image and a deploy, for every cluster",
-}
+UNLOCK = "force-unlock {id} base dead"
+# With the stand-ins of outside.py. Nothing is downloaded or installed, so these show OSDC's own part.
+OUTSIDE = (
+    "ci guard deploy",
+    "ci trust-policy {id} deploy",
+    "ci comment {scratch}/comment.md --marker diff --pull 1",
+    "workload-test {id} --dry-run",
+    "refresh-prices",
+    "charts pull",
+    "setup",
+)
+REHEARSED = (f"rehearse {{id}} --crds {CRDS}",)
+# On a stand-in for a cluster that PyTorch's OSDC built.
+ADOPTED = ("adopt {id} --dry-run", "adopt {id}")
 ANSWERS = {"OSDC_CONFIRM": "yes", "OSDC_SMOKE": "no", "OSDC_TAINT_NODES": "no"}
-SETTINGS = """
+SETTINGS = f"""
 defaults:
-  canary: {repository: example-org/canary}
-  ci: {deploy_role: "arn:aws:iam::123456789012:role/deploy", plan_role: "arn:aws:iam::123456789012:role/plan"}
+  canary: {{repository: {CANARY}, source_repository: {SOURCE}}}
+  ci: {{deploy_role: "arn:aws:iam::123456789012:role/deploy", plan_role: "arn:aws:iam::123456789012:role/plan"}}
 """
 WORKFLOW = "on: push\njobs:\n  test:\n    runs-on: {label}\n    container: python\n    steps: [{{run: make}}]\n"
 
@@ -171,14 +181,10 @@ def small(scratch: Path) -> Input:
     return completed(made, workflows=1, jobs_an_hour=10)
 
 
-def pytorch(scratch: Path, times: int = 1) -> Input:
-    made = Input(scratch, "meta-prod-aws-ue2", "l-x86iavx512-8-16", "mt-l-x86iavx512-8-16")
-    multiply_definitions(copy_pytorch(made.root), times)
-    return completed(made, workflows=100 * times, jobs_an_hour=100 * times)
-
-
 def large(scratch: Path) -> Input:
-    return pytorch(scratch, 10)
+    made = Input(scratch, "meta-prod-aws-ue2", "l-x86iavx512-8-16", "mt-l-x86iavx512-8-16")
+    multiply_definitions(copy_pytorch(made.root), 10)
+    return completed(made, workflows=1000, jobs_an_hour=1000)
 
 
 def completed(made: Input, *, workflows: int, jobs_an_hour: int) -> Input:
@@ -217,26 +223,60 @@ def offline(made: Input) -> bool:
     return time_each({"import floor": FLOOR} | calls | commands(OFFLINE), made)
 
 
-def live(made: Input, lines: Iterable[str] = LIVE) -> bool:
-    workspace = Workspace(made.root)
-    with Stack(workspace, made.id, crds=SHARED / "reference/crds") as stack:
-        stack.prepare(render(workspace, made.id))
-        return time_each(commands(lines), made, stack.environ | ANSWERS)
+def outside(made: Input) -> bool:
+    jobs = len(list(made.root.glob(".github/workflows/test-*")))
+    write(made.scratch, {"comment.md": "A line of a diff\n" * jobs})
+    write(made.root, {"pyproject.toml": '[project]\nname = "fleet"\nversion = "0"\n'})
+    with outside_world(Workspace(made.root), made.scratch, [made.label] * jobs) as environ:
+        return time_each(commands(OUTSIDE), made, os.environ | environ)
+
+
+def stack_of(made: Input) -> Stack:
+    return Stack(Workspace(made.root), made.id, crds=CRDS)
 
 
 def unbuilt(made: Input) -> bool:
-    return live(made, UNBUILT)
+    with stack_of(made) as stack:
+        stack.prepare(render(stack.workspace, made.id))
+        return time_each(commands(UNBUILT), made, stack.environ | ANSWERS)
 
 
-RUNS = ((offline, small), (offline, large), (unbuilt, small), (unbuilt, large), (live, small), (live, pytorch))
+def live(made: Input) -> bool:
+    # `ci update-runners` visits every cluster, and a stack has one. `trust-policy` needs a role.
+    config = load_tree(made.root / "clusters.yaml")
+    write(made.root, {"clusters.yaml": config | {"clusters": {made.id: config["clusters"][made.id]}}})
+    for file in made.root.glob(f"modules/*/defs/{made.runner}.yaml"):
+        write(file.parent, {file.name: {"runner": load_tree(file)["runner"] | {"iam_role": ROLE, "runner_group": "a"}}})
+    commit(made.root)
+    with stack_of(made) as stack:
+        stack.prepare(render(stack.workspace, made.id))
+        passed = time_each(commands(LIVE), made, stack.environ | ANSWERS)
+        leave_lock(stack)
+        return time_each(commands([UNLOCK]), made, stack.environ | ANSWERS) and passed
+
+
+def leave_lock(stack: Stack) -> None:
+    cluster, info = stack.cluster, '{"ID": "dead", "Who": "a run", "Created": "2027-01-01T00:00:00Z"}'
+    item = {"LockID": {"S": f"{cluster.bucket}/{cluster.state_key('base')}"}, "Info": {"S": info}}
+    aws(stack, "dynamodb", cluster.state.region).put_item(TableName=cluster.state.lock_table, Item=item)
+
+
+def rehearsed(made: Input) -> bool:
+    return time_each(commands(REHEARSED), made)
+
+
+def adopted(made: Input) -> bool:
+    with stack_of(made) as stack:
+        build(stack, [stack.cluster.region + zone for zone in "abc"], made.scratch / "chart")
+        return time_each(commands(ADOPTED), made, stack.environ | ANSWERS)
 
 
 def forgotten() -> list[str]:
-    """Return the commands that have neither a case nor a reason to have none."""
+    """Return the commands that have no case."""
     names = re.findall(
         r"(?m)^`osdc((?: [a-z][a-z-]*(?=[ `]))+)", subprocess.check_output([OSDC, "--markdown"], text=True)
     )
-    known = [f" {line} " for line in (*OFFLINE, *UNBUILT, *LIVE, *NOT_TIMED)]
+    known = [f" {line} " for line in (*OFFLINE, *UNBUILT, *LIVE, UNLOCK, *OUTSIDE, *REHEARSED, *ADOPTED)]
     return [name.strip() for name in names if not any(line.startswith(f"{name} ") for line in known)]
 
 
@@ -244,12 +284,11 @@ def main(*words: str) -> int:
     if names := forgotten():
         sys.exit(f"no case times {', '.join(names)}")
     passed = True
-    for part, make in RUNS:
+    for part, make in product((offline, outside, unbuilt, live, rehearsed, adopted), (small, large)):
         if {part.__name__, make.__name__} >= set(words):
             print(f"\n{part.__name__}, {make.__name__}", flush=True)
             with tempfile.TemporaryDirectory() as scratch:
                 passed &= part(make(Path(scratch)))
-    print("\nNot timed:", *(f"osdc {name}: {reason}" for name, reason in NOT_TIMED.items()), sep="\n  ")
     return int(not passed)
 
 

@@ -71,7 +71,16 @@ class StandInGitHub:
         match method, *rest.split("/"):
             case "GET", "":
                 urls = {"clone_url": f"{self.url}/git/{owner}/{name}/.git", "html_url": f"{self.url}/{owner}/{name}"}
-                return 200, {"default_branch": "main", "owner": {"login": owner}, **urls}
+                return 200, {
+                    "default_branch": "main",
+                    "full_name": f"{owner}/{name}",
+                    "owner": {"login": owner},
+                    **urls,
+                }
+            case "GET", "environments", _:
+                return 200, {"protection_rules": [{"type": "required_reviewers"}]}
+            case "GET", "actions", "oidc", "customization", "sub":
+                return 200, {"use_default": True}
             case "GET", "contents", *parts:
                 listed = git(folder, "ls-tree", f"main:{'/'.join(parts)}").splitlines()
                 return 200, [{"name": line.split("\t")[1], "sha": line.split()[2]} for line in listed]
