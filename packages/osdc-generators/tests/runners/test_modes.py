@@ -148,6 +148,14 @@ def test_the_daemon_and_the_client_get_the_proxy_with_its_login(tmp_path, login)
     assert written == {"proxies": {"default": {"httpProxy": http, "httpsProxy": https, "noProxy": direct}}}
 
 
+def test_a_modules_mount_takes_the_place_of_a_shared_folder(tmp_path):
+    files = {"modules/cache/module.py": CACHE.replace('"/cache"', '"/mnt"')}
+    workspace = with_runners(tmp_path, runner(**DOCKER), files=files, modules=["cache"])
+    pod = render(workspace, "demo").component("arc-runners").release("arc-mine").values["template"]["spec"]
+    for container in (only(pod["containers"]), pod["initContainers"][-1]):
+        assert [each["name"] for each in container["volumeMounts"] if each["mountPath"] == "/mnt"] == ["cache"]
+
+
 def test_the_shared_home_folder_starts_as_a_copy_of_the_images(tmp_path):
     pod = Rendered(tmp_path / "repository", **DOCKER).pod
     copy = only(each for each in pod["initContainers"] if each["name"] == "copy-home")

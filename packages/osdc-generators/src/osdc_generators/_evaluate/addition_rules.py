@@ -12,7 +12,7 @@ from .._runners.job_additions import JobAdditions, JobService, combine
 
 # The job's pod, the agent's pod and the container hooks have these of their own.
 _OWN_VOLUMES = ("dshm", "work", "externals", "github", "job-firewall")
-_OWN_PATHS = ("/dev/shm", "/__w", "/__e", "/github", "/home/runner/_work")
+_OWN_PATHS = ("/dev/shm", "/__w", "/__e", "/github", "/github/home", "/github/workflow", "/home/runner/_work")
 
 
 class Contribution(NamedTuple):

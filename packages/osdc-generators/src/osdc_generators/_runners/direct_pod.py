@@ -25,7 +25,7 @@ def direct_pod(effective: EffectiveRunner, cluster_image: str, config_map: str) 
     runner = {"name": "runner", "image": image, "command": _command(effective), **job_container(effective)}
     spec = job_spec(effective, [runner])
     if definition.mode == "docker":
-        runner["volumeMounts"] += client_mounts()
+        runner["volumeMounts"] += client_mounts(effective)
         spec["volumes"] += docker_volumes(config_map)
         spec["initContainers"] = [copy_home(effective, image), daemon_container(effective)]
         spec.setdefault("securityContext", {})["supplementalGroups"] = [SOCKET_GROUP]

@@ -82,14 +82,16 @@ def docker_volumes(config_map: str) -> list[Manifest]:
     ]
 
 
-def _shared_mounts() -> list[Manifest]:
-    return [kube.mount(volume, path) for volume, path in _SHARED_FOLDERS.items()]
+def _shared_mounts(effective: EffectiveRunner) -> list[Manifest]:
+    # Both containers have the modules' mounts, and a path can have only one.
+    of_modules = {mount["mountPath"] for mount in effective.additions.mounts}
+    return [kube.mount(volume, path) for volume, path in _SHARED_FOLDERS.items() if path not in of_modules]
 
 
-def client_mounts() -> list[Manifest]:
+def client_mounts(effective: EffectiveRunner) -> list[Manifest]:
     """The mounts that give the runner's container the daemon's socket and the client's wrapper."""
     wrapper = [kube.mount("docker-client", f"{_CLIENT_FOLDER}/{name}", subPath=name) for name in _CLIENT_FILES]
-    return [*_shared_mounts(), *wrapper]
+    return [*_shared_mounts(effective), *wrapper]
 
 
 def _running(script: str, effective: EffectiveRunner) -> Manifest:
@@ -135,7 +137,7 @@ def daemon_container(effective: EffectiveRunner) -> Manifest:
         },
         "resources": kube.resources(DOCKER_DAEMON_SIZE),
         "volumeMounts": [
-            *_shared_mounts(),
+            *_shared_mounts(effective),
             kube.mount("docker-data", "/var/lib/docker"),
             kube.mount("docker-client", "/opt/osdc/runc", subPath="runc"),
             kube.mount("docker-mirrors", "/etc/docker/certs.d", read_only=True),
