@@ -266,8 +266,15 @@ def rehearsed(made: Input) -> bool:
 
 
 def adopted(made: Input) -> bool:
-    with stack_of(made) as stack:
-        build(stack, [stack.cluster.region + zone for zone in "abc"], made.scratch / "chart")
+    config = load_tree(made.root / "clusters.yaml")
+    cluster = config["clusters"][made.id]
+    zones = [cluster["region"] + zone for zone in "abc"]
+    theirs = {"availability_zones": zones, "single_nat_gateway": False, "nat_secondary_ip_count": 7}
+    cluster["base"] = cluster.get("base", {}) | theirs
+    commit(made.root, {"clusters.yaml": config})
+    # Its scale sets have a value that the real CRDs would refuse.
+    with Stack(Workspace(made.root), made.id) as stack:
+        build(stack, zones, made.scratch / "chart")
         return time_each(commands(ADOPTED), made, stack.environ | ANSWERS)
 
 
