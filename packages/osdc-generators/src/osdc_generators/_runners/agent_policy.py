@@ -133,7 +133,13 @@ def _rule_of(template: str) -> _Rule:
 
 @lru_cache(maxsize=1024)
 def _rule_as_cel(pod: bytes) -> _Rule:
-    return tuple((field, cel(value)) for field, value in _rule(from_json(pod)).items())
+    return tuple((field, _json_as_cel(to_json(value))) for field, value in _rule(from_json(pod)).items())
+
+
+# Rules differ in few of their fields.
+@lru_cache(maxsize=1024)
+def _json_as_cel(value: bytes) -> str:
+    return cel(from_json(value))
 
 
 def _rule(template: Manifest) -> Manifest:
