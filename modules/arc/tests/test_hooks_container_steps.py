@@ -31,8 +31,8 @@ def latest_step(agent):
 
 def test_it_has_the_jobs_files_and_its_changes_and_outputs_outlast_a_failure(agent):
     agent.run("echo from the job > shared")
-    result = start(agent, 'cat shared; echo from the step > shared; echo a=1 > "$GITHUB_OUTPUT"; exit 4').result()
-    assert result.out == "from the job\n"
+    result = start(agent, 'pwd; cat shared; echo from the step > shared; echo a=1 > "$GITHUB_OUTPUT"; exit 4').result()
+    assert result.out == f"{agent.pod_work}/workspace\nfrom the job\n"
     assert result.code == 4
     assert result.files["GITHUB_OUTPUT"] == "a=1\n"
     assert agent.run("cat shared").out == "from the step\n"
@@ -207,4 +207,5 @@ def test_one_that_cannot_start_fails_with_the_reason(agent):
 def test_a_dockerfile_action_is_refused(agent):
     result = start(agent, "true", image=None, dockerfile="/action/Dockerfile").result()
     assert "Dockerfile" in result.out
+    assert "uses: docker://IMAGE" in result.out
     assert result.code == 1

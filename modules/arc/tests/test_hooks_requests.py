@@ -103,7 +103,11 @@ def test_a_service_is_read_with_its_login_and_shows_no_secret():
         ("run_script_step", SCRIPT | {"environmentVariables": {"A": "hunter2\0"}}, "environmentVariables.A has a char"),
         ("run_script_step", SCRIPT | {"environmentVariables": {"A": "\ud800"}}, "environmentVariables.A has a char"),
         ("run_script_step", SCRIPT | {"environmentVariables": {"A=hunter2": ""}}, "has an equals sign"),
-        ("prepare_job", {"container": {"image": "a"}, "services": [{}]}, "request.args.services[0].image is missing"),
+        (
+            "prepare_job",
+            {"container": {"image": "a"}, "services": [{"image": ""}]},
+            "request.args.services[0].image is missing",
+        ),
         ("prepare_job", {"container": None, "services": [{"image": "a"}]}, "Add `container: IMAGE`"),
     ],
 )

@@ -1,7 +1,7 @@
 """A job whose container is running, and what happens around each of its steps."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -59,24 +59,16 @@ class Job:
 
     def run_script(self, call: Call, step: ScriptStep) -> int:
         """Run a script or a JavaScript action, and return its exit code."""
-        with self._turn(call):
-            log = Log(call, self._folders, self._mirror)
-            return self._run(
-                call, log, step.command, step.variables, lambda: script_step.run(self.link, call, log.write, step)
-            )
+        with self._turn(call), self._step(call, step.command, step.variables) as log:
+            return script_step.run(self.link, call, log.write, step)
 
     def run_container(self, call: Call, container: Container) -> int:
         """Run a `docker://` step, and return its exit code."""
         if container.dockerfile:
             raise HookError(str(refusals.DOCKERFILE_ACTION))
-        log = Log(call, self._folders, self._mirror, of_container_step=True)
-
-        def run() -> int:
+        with self._turn(call, alone=True), self._step(call, (), container.variables, in_own_container=True) as log:
             self._may_have_lent = True
             return container_step.run(self.link, self._folders, call, log, container)
-
-        with self._turn(call, alone=True):
-            return self._run(call, log, (), container.variables, run)
 
     def hash_files(self, call: Call, patterns: str, follow_links: bool) -> str:
         """The value of `hashFiles()` in the pod's workspace."""
@@ -108,15 +100,16 @@ class Job:
             self.link.ask(call, "take_back")
             self._may_have_lent = False
 
-    def _run(
-        self, call: Call, log: Log, command: Sequence[str], variables: Mapping[str, str], run: Callable[[], int]
-    ) -> int:
+    @contextmanager
+    def _step(
+        self, call: Call, command: Sequence[str], variables: Mapping[str, str], *, in_own_container: bool = False
+    ) -> Iterator[Log]:
+        """Send what a step needs, give it a log, and then fetch what the runner reads."""
         command_files = self._outbound.send_for_step(call, command, variables)
-        with closing(log):
-            code = run()
+        with closing(Log(call, self._folders, self._mirror, of_container_step=in_own_container)) as log:
+            yield log
         self._take_back(call)
         # The runner reads these after a failure and a cancellation too.
         self._mirror.fetch_command_files(call, command_files)
         self._mirror.fetch_local_actions(call)
         call.check()
-        return code

@@ -27,7 +27,7 @@ may_be_mounted() {
   real=$(readlink -f "$1") || real=$1
   # All that is shared is a volume. The fifth field is where one is mounted.
   while read -r _ _ _ _ folder _; do
-    case $real/ in "$folder"/?* | "$folder"/) [ "$folder" = / ] || return 0 ;; esac
+    case $real/ in "$folder"/*) [ "$folder" = / ] || return 0 ;; esac
   done </proc/self/mountinfo
   return 1
 }
