@@ -174,13 +174,16 @@ def test_a_fleet_follows_its_load_up_and_down_and_is_left_clean(fleet):
     assert fleet.tainted() == set(), "a scale-up leaves its nodes open"
 
     fleet.finish_pods()
-    eventually(lambda: len(fleet.tainted()) == 2)
+    # While pods end one by one, the closed nodes change, and a pod could slip onto one that is open for a moment.
+    fleet.cycles()
+    assert len(fleet.tainted()) == 2
     fleet.add_pods(5)
     eventually(lambda: all(fleet.placement()))
     assert len(set(fleet.placement())) > 2, "a burst opens nodes"
 
     fleet.finish_pods()
-    eventually(lambda: len(fleet.tainted()) == 2)
+    fleet.cycles()
+    assert len(fleet.tainted()) == 2
     fleet.api.delete("v1", "Node", min(fleet.tainted()))
     fleet.cycles()
     assert (len(fleet.nodes()), len(fleet.tainted())) == (3, 1), "min_nodes holds as emptied nodes are deleted"
