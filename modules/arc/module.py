@@ -17,7 +17,7 @@ from osdc_generators import (
 )
 from osdc_generators.kit import read_node_script
 
-from . import node_reader, other_hooks, single_use
+from . import node_access, other_hooks, single_use
 from .firewall import job_firewall
 from .pod_network import pod_network
 
@@ -146,8 +146,8 @@ def hooks_installer(ctx: Context, image: Image) -> list[Manifest]:
         "affinity": {"nodeAffinity": runs_job_pods},
         "tolerations": [kube.toleration(key) for key in tolerated],
         "initContainers": [installer | common for installer in installers],
-        "containers": [common | node_reader.container()],
-        "volumes": [kube.host_volume("node", folder), {"name": "shell", "emptyDir": {}}, *node_reader.volumes()],
+        "containers": [common | container for container in node_access.containers()],
+        "volumes": [kube.host_volume("node", folder), {"name": "shell", "emptyDir": {}}, *node_access.volumes()],
     }
     priority: Manifest = {
         "value": 1000,
@@ -157,7 +157,7 @@ def hooks_installer(ctx: Context, image: Image) -> list[Manifest]:
     # What a node already has keeps working while its installer is replaced.
     strategy = kube.rolling("100%")
     return [
-        *node_reader.rights(),
+        *node_access.rights(),
         kube.manifest("scheduling.k8s.io/v1", "PriorityClass", name, **priority),
         kube.workload("DaemonSet", name, namespace, selector={"app": name}, pod=pod, updateStrategy=strategy),
     ]

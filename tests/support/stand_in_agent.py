@@ -81,9 +81,6 @@ class StandInAgent:
         self.github = self.root / "pod/github"
         for folder in (self.workspace, self.work / "_temp/_runner_file_commands", self.work / "_temp/_github_workflow"):
             folder.mkdir(parents=True)
-        # The link stands in for the second mount of the work folder, which a `docker://` step has.
-        self.pod_work.mkdir(parents=True)
-        self.github.symlink_to(self.pod_work)
         self.event = "{}"
         self.cluster = StandInCluster(self.root / "account", image_variables)
         (self.root / "template.json").write_text(json.dumps(_TEMPLATE))

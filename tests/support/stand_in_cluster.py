@@ -1,7 +1,8 @@
 """A stand-in for an API server and its kubelet, on loopback, for the container hooks.
 
 A container is a plain process of this machine. The job's and a step's run the real supervisor, and an exec the real
-relay or the node's real reader. Two folders stand in for containerd's images and the kubelet's logs.
+relay or the node's real reader. Two folders stand in for containerd's images and the kubelet's logs, and links for the
+mounts of a `docker://` step, which only a real node can make.
 """
 
 import base64
@@ -19,12 +20,14 @@ import threading
 import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import psutil
 import trustme
 
 from job_hooks import messages
+from job_hooks.folders import Folders
 from support import REPOSITORY
 
 SOURCE = REPOSITORY / "modules/arc/src"
@@ -56,6 +59,8 @@ class StandInCluster:
         self.content, self.logs = folder / "content", folder / "logs"
         self._variables = {"reader": {"OSDC_CONTENT_STORE": str(self.content), "OSDC_POD_LOGS": str(self.logs)}}
         self._variables["reader"] |= PYTHON_VARIABLES
+        self._variables["mounter"] = {}
+        self._pod_work = folder.parent / "pod/__w"
         self.processes = {}
         self._digests = {}
         self._connections = set()
@@ -125,6 +130,12 @@ class StandInCluster:
         (self.content / "blobs/sha256" / digest).write_bytes(content)
         return f"sha256:{digest}"
 
+    def link_folders(self, workspace):
+        job = Folders(str(self._pod_work), workspace)
+        for alias, path in job.of_container_steps.items():
+            with suppress(FileExistsError):
+                Path(alias).symlink_to(job.absolute(path))
+
     def _run(self, pod, statuses, container):
         """A container that needs its pod's Secret starts once that is there."""
         config = self.store({"rootfs": {}, "config": self.images.get(container["image"])})
@@ -172,6 +183,7 @@ class StandInCluster:
         with self._changed:
             others = [each for each in pod["status"].get(statuses, []) if each["name"] != name]
             status = {"name": name, "state": state, "image": image, "imageID": f"{image}@{self._digests[name]}"}
+            status["containerID"] = f"stand-in://{name}"
             pod["status"][statuses] = [*others, status]
             self._changed.notify_all()
 
@@ -266,10 +278,13 @@ class _Handler(BaseHTTPRequestHandler):
     def exec(self):
         name = self.query["container"][0]
         container = self.cluster.processes.get(name)
-        if name != "reader" and (container is None or container.poll() is not None):
+        if name not in ("reader", "mounter") and (container is None or container.poll() is not None):
             self.reply(400, {"message": "container not found"})
             return
         command = on_this_machine(self.query["command"])
+        if name == "mounter":
+            self.cluster.link_folders(command[-1])
+            command = ["/bin/true"]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         self.wfile.write(b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\n")
         self.send_frame(0x89, b"ping")

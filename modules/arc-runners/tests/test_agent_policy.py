@@ -105,16 +105,20 @@ def agent_of(bare_stack, api, tmp_path_factory):
     others.append(
         kube.manifest("v1", "Pod", f"{NEIGHBOUR}-workflow", NAMESPACE, labels={"runner-pod": NEIGHBOUR}, spec=spec)
     )
-    reader = {"schedulerName": "none", "serviceAccountName": "a", "containers": [{"name": "reader", "image": "a"}]}
-    reader["initContainers"] = [{"name": "runtime", "image": "a"}]
+    on_node = {
+        "schedulerName": "none",
+        "serviceAccountName": "a",
+        "initContainers": [{"name": "runtime", "image": "a"}],
+        "containers": [{"name": name, "image": "a"} for name in ("reader", "mounter")],
+    }
     others += [
-        *(each for each in objects if each["metadata"]["name"] == "osdc-node-reader"),
+        *(each for each in objects if each["metadata"]["name"] == "osdc-node-access"),
         kube.service_account("a", names.HOOKS_NAMESPACE),
-        kube.manifest("v1", "Pod", "job-hooks-a", names.HOOKS_NAMESPACE, spec=reader),
+        kube.manifest("v1", "Pod", "job-hooks-a", names.HOOKS_NAMESPACE, spec=on_node),
     ]
     with applied(api, [*needed, *policies(rendering), *others]), ExitStack() as cleanup:
         wait_for_policy(lambda: refusal(agent_of("plain").client, "DELETE", f"{PODS}/{NEIGHBOUR}-workflow"))
-        wait_for_policy(lambda: enter_reader(agent_of("plain"), ["sh"]))
+        wait_for_policy(lambda: enter_node(agent_of("plain"), ["sh"]))
         yield agent_of
 
 
@@ -268,7 +272,11 @@ def test_an_agent_with_our_hooks_reads_no_secret(agent_of):
     assert "forbidden" in refusal(agent_of("plain").client, "GET", SECRETS)
 
 
-def enter_reader(agent, command, container="reader"):
+ON_NODE = [f"{names.HOST_JOB_HOOKS_PATH}/runtime/{part}" for part in ("sh", "python.sh", "app")]
+ONLY_ITS_OWN = "an agent may only read an image's settings"
+
+
+def enter_node(agent, command, container="reader"):
     path = f"/api/v1/namespaces/{names.HOOKS_NAMESPACE}/pods/job-hooks-a/exec"
     query = urlencode({"container": container, "command": command, "stdout": "true"}, doseq=True)
     with pytest.raises(KubeError) as refused:
@@ -277,18 +285,35 @@ def enter_reader(agent, command, container="reader"):
 
 
 def test_an_agent_reads_only_its_own_jobs_logs(agent_of):
-    agent, only_its_own = agent_of("plain"), "only an image's settings, and its own job's logs"
-    hooks = [f"{names.HOST_JOB_HOOKS_PATH}/runtime/{part}" for part in ("sh", "python.sh", "app")]
+    agent = agent_of("plain")
     own, theirs = (f"{NAMESPACE}_{name}-12345-workflow_uid" for name in (agent.name, NEIGHBOUR))
     # The policy has let these pass, and the stack has no kubelet.
-    assert "does not have a host" in enter_reader(agent, [*hooks, "read-log", own, "service-0"])
-    assert "does not have a host" in enter_reader(agent, [*hooks, "read-image", "sha256:00"])
-    assert only_its_own in enter_reader(agent, [*hooks, "read-log", theirs, "service-0"])
-    assert only_its_own in enter_reader(agent, [*hooks, "supervise", own])
-    assert only_its_own in enter_reader(agent, [*hooks[:2], "-c", "read-image", "sha256:00"])
-    assert only_its_own in enter_reader(agent, [*hooks, "read-image", "sha256:00"], container="runtime")
+    assert "does not have a host" in enter_node(agent, [*ON_NODE, "read-log", own, "service-0"])
+    assert "does not have a host" in enter_node(agent, [*ON_NODE, "read-image", "sha256:00"])
+    assert ONLY_ITS_OWN in enter_node(agent, [*ON_NODE, "read-log", theirs, "service-0"])
+    assert ONLY_ITS_OWN in enter_node(agent, [*ON_NODE, "supervise", own])
+    assert ONLY_ITS_OWN in enter_node(agent, [*ON_NODE[:2], "-c", "read-image", "sha256:00"])
+    assert ONLY_ITS_OWN in enter_node(agent, [*ON_NODE, "read-image", "sha256:00"], container="runtime")
     assert 'cannot get resource "pods/log"' in refusal(agent.client, "GET", f"{PODS}/{NEIGHBOUR}-workflow/log")
-    assert "cannot get" in enter_reader(agent_of("plain", names.RUNNER_IDENTITY), [*hooks, "read-image", "sha256:00"])
+    assert "cannot get" in enter_node(agent_of("plain", names.RUNNER_IDENTITY), [*ON_NODE, "read-image", "sha256:00"])
+
+
+def test_an_agent_can_have_the_privileged_container_do_nothing_but_mount_its_own_jobs_folders(agent_of):
+    agent = agent_of("plain")
+    own, theirs = (f"{NAMESPACE}_{name}-12345-workflow" for name in (agent.name, NEIGHBOUR))
+    assert "does not have a host" in enter_node(agent, [*ON_NODE, "mount-folders", own, "id", "a/a"], "mounter")
+    for command in (
+        [*ON_NODE, "mount-folders", theirs, "id", "a/a"],
+        [*ON_NODE, "mount-folders", own, "id", "a/a", "more"],
+        [*ON_NODE[:2], "-c", "mount-folders", own, "id", "a/a"],
+        [*ON_NODE, "read-image", "sha256:00"],
+        [*ON_NODE, "read-log", own, "job"],
+        ["sh"],
+    ):
+        assert ONLY_ITS_OWN in enter_node(agent, command, "mounter")
+    assert "cannot" in refusal(
+        agent.client, "POST", f"/api/v1/namespaces/{names.HOOKS_NAMESPACE}/pods/job-hooks-a/attach"
+    )
 
 
 def test_an_agent_cannot_have_a_controller_make_a_pod_for_it(agent_of):

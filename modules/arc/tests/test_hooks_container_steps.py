@@ -1,11 +1,14 @@
-"""A `docker://` step shares the job's files. The hooks are real; the agent, the kubelet and the images stand in."""
+"""A `docker://` step shares the job's files. The hooks are real; the agent, the node and the images stand in."""
 
 import json
 import signal
+import subprocess
 
 import pytest
 
+from support import write
 from support.stand_in_agent import NODE, StandInAgent, eventually, is_gone
+from support.stand_in_cluster import HOOKS, PYTHON_VARIABLES
 
 pytestmark = pytest.mark.xdist_group("hooks-container-steps")
 
@@ -31,60 +34,57 @@ def latest_step(agent):
 
 def test_it_has_the_jobs_files_and_its_changes_and_outputs_outlast_a_failure(agent):
     agent.run("echo from the job > shared")
-    result = start(agent, 'pwd; cat shared; echo from the step > shared; echo a=1 > "$GITHUB_OUTPUT"; exit 4').result()
-    assert result.out == f"{agent.pod_work}/workspace\nfrom the job\n"
+    result = start(agent, 'cat shared; echo from the step > shared; echo a=1 > "$GITHUB_OUTPUT"; exit 4').result()
+    assert result.out == "from the job\n"
     assert result.code == 4
     assert result.files["GITHUB_OUTPUT"] == "a=1\n"
     assert agent.run("cat shared").out == "from the step\n"
 
 
-@pytest.mark.parametrize("folder", ["workspace", "runner_temp", "file_commands"])
-def test_each_of_its_folders_is_no_link_and_the_jobs_are_none_afterwards(agent, folder):
-    result = start(
-        agent, f"touch {agent.github}/{folder}/{folder}; find {agent.github}/{folder} -name {folder} -type f"
-    )
-    assert result.result().out == f"{agent.github}/{folder}/{folder}\n"
-    assert agent.run(f"find {agent.pod_work} -name {folder} -type f -print -delete | wc -l").out == "1\n"
-    assert not (agent.pod_work / folder).exists()
-    assert not any(path.is_symlink() for path in (agent.pod_workspace, agent.pod_work / "_temp"))
-
-
-def test_a_process_in_the_background_never_misses_the_workspace(agent):
-    watch = f"until [ -e stop ]; do [ -e {agent.pod_workspace}/here ] || touch missed; done; rm stop"
-    agent.run(f"touch here; ({watch}) >/dev/null 2>&1 &")
-    for _ in range(3):
-        assert start(agent, "true").result().code == 0
-    assert agent.run("touch stop; while [ -e stop ]; do sleep 0.01; done; test ! -e missed").code == 0
-
-
-def test_it_overlaps_with_no_other_step(agent):
-    waits = "echo ready; until [ -e go ]; do sleep 0.01; done; rm go"
-    for first, seconds in [
-        (lambda: agent.start(waits), [lambda: start(agent, "true").result()]),
-        (lambda: start(agent, waits), [lambda: agent.run("true"), lambda: agent.hash_files("*")]),
-    ]:
-        running = first()
+def test_it_overlaps_with_other_steps(agent):
+    waits = 'echo ready; until [ -e go ]; do sleep 0.01; done; rm go; echo a=1 > "$GITHUB_OUTPUT"'
+    for begin in (agent.start, lambda script: start(agent, script)):
+        running = begin(waits)
         running.wait_for("ready")
-        for second in seconds:
-            refused = second()
-            assert "cannot overlap with another step" in refused.out + refused.err
-            assert refused.code == 1
-        (agent.pod_workspace / "go").touch()
-        assert running.result().code == 0
+        assert agent.hash_files("*").code == 0
+        assert agent.run("true").code == 0
+        assert start(agent, "touch go").result().code == 0
+        assert running.result().files["GITHUB_OUTPUT"] == "a=1\n"
 
 
-def test_it_fails_and_loses_nothing_if_the_job_has_a_folder_by_one_of_its_names(agent):
-    taken = agent.pod_work / "runner_temp"
-    agent.run(f"mkdir {taken}; echo kept >{taken}/file")
-    result = start(agent, "true").result()
-    assert f"needs the name {taken}, which is taken" in result.out
-    assert result.code == 1
-    assert agent.run(f"test ! -L {agent.pod_workspace}; cat {taken}/file; rm -r {taken}").out == "kept\n"
+def test_it_has_a_workspace_after_the_job_has_removed_that(agent):
+    agent.run(f"cd /; rm -r {agent.pod_workspace}")
+    assert start(agent, "touch made").result().code == 0
+    assert agent.run("ls").out == "made\n"
 
 
-def test_the_job_has_a_workspace_after_one_that_removes_it(agent):
-    assert start(agent, f"cd /; rm -r {agent.github}/workspace").result().code == 0
-    assert agent.run("pwd -P; ls").out == f"{agent.pod_workspace}\n"
+@pytest.mark.parametrize(
+    ("pod", "container_id", "workspace", "words"),
+    [
+        ("arc-runners_theirs", "a" * 64, "repo/repo", "runs no such container"),
+        ("arc-runners_mine", "b" * 64, "repo/repo", "runs no such container"),
+        ("arc-runners_mine", f"../k8s.io/{'a' * 64}", "repo/repo", "runs no such container"),
+        ("arc-runners_mine", "a" * 64, "../etc", "leaves the job's folders"),
+        ("arc-runners_mine", "a" * 64, "repo/link", "needs /__w/repo/link to be a folder"),
+        ("arc-runners_mine", "a" * 64, "repo/link/below", "needs /__w/repo/link/below to be a folder"),
+        ("arc-runners_mine", "a" * 64, "repo/repo", "needs /github/workspace to be a folder"),
+    ],
+)
+def test_the_node_mounts_only_for_the_pod_that_is_named_and_follows_no_link(
+    tmp_path, pod, container_id, workspace, words
+):
+    """A scratch folder stands in for the node's /proc. It has no namespace, so nothing can be mounted."""
+    bundle = f"1/root/run/containerd/io.containerd.runtime.v2.task/k8s.io/{'a' * 64}"
+    annotations = {"io.kubernetes.cri.sandbox-namespace": "arc-runners", "io.kubernetes.cri.sandbox-name": "mine"}
+    write(tmp_path, {f"{bundle}/config.json": json.dumps({"annotations": annotations}), f"{bundle}/init.pid": "7"})
+    root = write(tmp_path / "7/root", {"__w/repo/repo/a": "", "etc/below/a": "", "etc/workspace/a": ""})
+    (root / "__w/repo/link").symlink_to("../../etc")
+    (root / "github").symlink_to("etc")
+    environ = PYTHON_VARIABLES | {"OSDC_NODE_PROCESSES": str(tmp_path)}
+    command = [*HOOKS, "mount-folders", pod, container_id, workspace]
+    done = subprocess.run(command, env=environ, capture_output=True, text=True)
+    assert words in done.stderr
+    assert done.returncode == 1
 
 
 def test_the_images_entry_point_gets_arguments_and_variables_that_are_unaltered_and_in_no_spec(agent):
@@ -149,7 +149,7 @@ def test_one_whose_container_is_killed_is_not_green(agent):
     result = hook.result()
     assert "::error::The step's container exited with code 137" in result.out
     assert result.code == 1
-    assert agent.run("pwd -P").out == f"{agent.pod_workspace}\n"
+    assert agent.run("true").code == 0
 
 
 def test_a_matcher_is_named_to_the_runner_by_a_path_that_it_can_translate(agent):

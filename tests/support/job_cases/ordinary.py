@@ -23,6 +23,7 @@ from .steps import (
 )
 from .table import Case, Scenario, summary_is
 
+WORKSPACE = "/__w/rehearsal/rehearsal"
 GREETER = javascript(
     'say("hello", env["INPUT_TO-WHOM"]); append("GITHUB_OUTPUT", "said=hello"); append("GITHUB_STATE", "kept=yes");',
     post='say("state", env.STATE_kept);',
@@ -256,12 +257,47 @@ ORDINARY = Scenario(
             in_container=True,
         ),
         Case(
-            "a docker:// step reaches a server in the background, which has the workspace meanwhile",
+            "none of a docker:// step's folders is a link",
+            [docker("touch $RUNNER_TEMP/a; cd /github; find * -maxdepth 0 -type d | xargs; ls runner_temp/a")],
+            says=["file_commands home runner_temp workflow workspace\nrunner_temp/a\n"],
+            in_container=True,
+        ),
+        Case(
+            "a docker:// step reaches a server in the background, whose workspace stays as it is",
             [
-                run(f"mkdir served; cd served; httpd -p 8099 -h .; ({until('../ask')}; /bin/pwd -P >cwd) &"),
-                docker(f"touch ask; {until('served/cwd')}; sleep 0.2; wget -q -O - http://localhost:8099/cwd"),
+                run(
+                    f"mkdir served; httpd -p 8099 -h served; ({until('ask')}; "
+                    '(/bin/pwd -P; find "$GITHUB_WORKSPACE" -name ask) >seen; mv seen served) &'
+                ),
+                docker(f"touch ask; {until('served/seen')}; wget -q -O - http://localhost:8099/seen"),
             ],
-            says=["/served\n"],
+            says=[f"{WORKSPACE}\n{WORKSPACE}/ask\n"],
+            in_container=True,
+        ),
+        Case(
+            "a docker:// step overlaps with a script",
+            [
+                docker(f"touch boxed-began; {until('answered')}; touch boxed-ended", background=True),
+                run(f'{until("boxed-began")}; touch answered; {until("boxed-ended")}; find "$PWD" -name answered'),
+            ],
+            says=[f"{WORKSPACE}/answered\n"],
+            in_container=True,
+        ),
+        Case(
+            "a link in place of the workspace gets a docker:// step no mount",
+            [run(f"mv {WORKSPACE} {WORKSPACE}.aside; ln -s /proc {WORKSPACE}"), docker("true")],
+            exit_code=1,
+            says=[f"needs {WORKSPACE} to be a folder"],
+            in_container=True,
+        ),
+        Case(
+            "a docker:// step has the workspace that the job has put in place of the first",
+            [
+                run(f"rm {WORKSPACE}; cp -a {WORKSPACE}.aside {WORKSPACE}"),
+                run("echo new >handed"),
+                docker("cat handed"),
+            ],
+            says=["new\n"],
             in_container=True,
         ),
         Case(

@@ -1,4 +1,4 @@
-"""Starts one of the hooks' processes: `serve` on the agent, `read-*` on the job's node, and the others in its pod."""
+"""Starts one of the hooks' processes: `serve` on the agent, `read-*` and `mount-*` on a node, and the rest in a pod."""
 
 import sys
 
@@ -29,6 +29,10 @@ def main(role: str, *arguments: str) -> None:
         from .node_reader import print_log
 
         print_log(*arguments)
+    elif role == "mount-folders":
+        from .node_mounter import mount_folders
+
+        mount_folders(*arguments)
     else:
         sys.exit(f"The hooks have no role {role!r}.")
 

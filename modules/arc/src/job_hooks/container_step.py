@@ -17,7 +17,7 @@ from .request import Container, ScriptStep
 
 
 def run(job: Link, folders: Folders, call: Call, log: Log, container: Container) -> int:
-    """Run the step and return its exit code, after its whole log. The job's folders are then still lent to it."""
+    """Run the step and return its exit code, after its whole log."""
     api, name, path = job.api, f"step-{uuid.uuid4().hex[:12]}", f"pods/{job.pod_name}"
     ephemeral = pod.step_container(call, api.get(path), name, container.image)
     api.patch(f"{path}/ephemeralcontainers", {"spec": {"ephemeralContainers": [ephemeral]}})
@@ -28,7 +28,9 @@ def run(job: Link, folders: Folders, call: Call, log: Log, container: Container)
         if action_preload.is_wanted(ephemeral, variables):
             variables = action_preload.applied(job, folders, call, log, variables)
         command = _command(api, call, started, name, container)
-        job.ask(call, "lend")
+        # As Docker does, make a folder that the job has removed.
+        job.ask(call, "put", entries=[{"kind": "folder", "path": each} for each in folders.of_container_steps.values()])
+        node.mount_folders(api, call, started, waiting.container_statuses(started)[name], folders.workspace)
         step = ScriptStep(command, variables, (), container.working_directory or "/")
         code = script_step.run(link, call, log.write, step)
         # What the step has left running ends with its container, so this must get through a cut too.

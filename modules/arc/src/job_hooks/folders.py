@@ -2,6 +2,7 @@
 
 import posixpath
 
+WORK = "/__w"
 ACTIONS = "_actions"
 TEMP = "_temp"
 TOOLS = "_tool"
@@ -20,7 +21,6 @@ class Folders:
         self.github = posixpath.join(self.root, "github")
         # The folders that have a second name in /github. The runner knows only the first two by it, in our case.
         self.of_every_step = {f"{self.github}/home": HOME, f"{self.github}/workflow": WORKFLOW}
-        # A folder comes before the one that holds it, which is the order in which they can be moved.
         self.of_container_steps = {
             f"{self.github}/workspace": workspace,
             f"{self.github}/file_commands": COMMANDS,

@@ -1,6 +1,5 @@
 """A job whose container is running, and what happens around each of its steps."""
 
-import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -9,7 +8,7 @@ from . import container_step, refusals, script_step
 from .agent_disk import AgentDisk
 from .call import Call
 from .errors import HookError
-from .folders import Folders
+from .folders import WORK, Folders
 from .link import Link, expect, nonsense
 from .log import Log
 from .mirror import Mirror
@@ -21,7 +20,7 @@ def work_folders(container: Container) -> tuple[Path, Folders]:
     """The agent's work folder and the pod's folders, as the request for the job's container gives them."""
     workspace = container.working_directory or ""
     for mount in container.system_mounts:
-        if mount.source and mount.target.endswith("/__w") and workspace.startswith(f"{mount.target}/"):
+        if mount.source and mount.target.endswith(WORK) and workspace.startswith(f"{mount.target}/"):
             return Path(mount.source), Folders(mount.target, workspace.removeprefix(f"{mount.target}/"))
     raise HookError("The hooks cannot use the runner's request: it mounts no /__w that holds the working directory.")
 
@@ -36,10 +35,6 @@ class Job:
         disk = AgentDisk(agent_work)
         self._outbound = Outbound(link, folders, agent_work, disk.written)
         self._mirror = Mirror(link, folders, disk)
-        self._lock = threading.Lock()
-        # For each call that is under way, whether it must be the only one.
-        self._turns: list[bool] = []
-        self._may_have_lent = False
 
     def read_ahead(self, call: Call) -> None:
         """Read the actions while the pod starts. This comes before `set_up`."""
@@ -59,46 +54,24 @@ class Job:
 
     def run_script(self, call: Call, step: ScriptStep) -> int:
         """Run a script or a JavaScript action, and return its exit code."""
-        with self._turn(call), self._step(call, step.command, step.variables) as log:
+        with self._step(call, step.command, step.variables) as log:
             return script_step.run(self.link, call, log.write, step)
 
     def run_container(self, call: Call, container: Container) -> int:
         """Run a `docker://` step, and return its exit code."""
         if container.dockerfile:
             raise HookError(str(refusals.DOCKERFILE_ACTION))
-        with self._turn(call, alone=True), self._step(call, (), container.variables, in_own_container=True) as log:
-            self._may_have_lent = True
+        with self._step(call, (), container.variables, in_own_container=True) as log:
             return container_step.run(self.link, self._folders, call, log, container)
 
     def hash_files(self, call: Call, patterns: str, follow_links: bool) -> str:
         """The value of `hashFiles()` in the pod's workspace."""
         patterns = patterns.replace(f"{self._agent_work}/", f"{self._folders.work}/")
-        with self._turn(call):
-            answer, _ = self.link.ask(call, "hash", patterns=patterns, follow_links=follow_links)
+        answer, _ = self.link.ask(call, "hash", patterns=patterns, follow_links=follow_links)
         digest = expect(answer.get("digest"), str)
         if len(digest) not in (0, 64) or digest.strip("0123456789abcdef"):
             raise nonsense()
         return digest
-
-    @contextmanager
-    def _turn(self, call: Call, *, alone: bool = False) -> Iterator[None]:
-        """Have the job's folders in their places. A `docker://` step moves them, so it may overlap with no other."""
-        with self._lock:
-            if self._turns and (alone or any(self._turns)):
-                raise HookError(str(refusals.OVERLAPPING_STEP))
-            self._turns.append(alone)
-        try:
-            # A step that failed in the hooks has not returned them.
-            self._take_back(call)
-            yield
-        finally:
-            with self._lock:
-                self._turns.remove(alone)
-
-    def _take_back(self, call: Call) -> None:
-        if self._may_have_lent:
-            self.link.ask(call, "take_back")
-            self._may_have_lent = False
 
     @contextmanager
     def _step(
@@ -108,7 +81,6 @@ class Job:
         command_files = self._outbound.send_for_step(call, command, variables)
         with closing(Log(call, self._folders, self._mirror, of_container_step=in_own_container)) as log:
             yield log
-        self._take_back(call)
         # The runner reads these after a failure and a cancellation too.
         self._mirror.fetch_command_files(call, command_files)
         self._mirror.fetch_local_actions(call)

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from .api import Object
 from .errors import HookError
+from .folders import WORK, Folders
 from .options import SERVICE_MEMORY, SERVICE_MILLICORES, Options, Volume
 from .request import Container, Registry
 from .services import HEALTH_VARIABLE, Service, image_name
@@ -141,7 +142,7 @@ class JobPod:
         for key in ("args", "workingDir"):
             container.pop(key, None)
         container["volumeMounts"] += [
-            self._mount(_WORK_VOLUME, {"emptyDir": {}}, "/__w"),
+            self._mount(_WORK_VOLUME, {"emptyDir": {}}, WORK),
             self._mount("osdc-home", {"emptyDir": {}}, "/github/home"),
             self._mount("osdc-event", {"emptyDir": {}}, "/github/workflow"),
             self._mount("osdc-externals", self._on_node("externals"), "/__e", readOnly=True),
@@ -294,8 +295,8 @@ def step_container(template: Template, pod: Object, name: str, image: str) -> Ob
     """Build a `docker://` step's ephemeral container, which has the runner's settings but none of the job's options."""
     job = next(container for container in pod["spec"]["containers"] if container["name"] == JOB_CONTAINER)
     settings = template.settings("job")
-    # inside/loan.py says why.
-    mounts: list[Object] = [{"name": _WORK_VOLUME, "mountPath": "/github"}]
+    # These only make the places, also in a read-only image. node_mounter.py mounts the right folder over each.
+    mounts: list[Object] = [{"name": _WORK_VOLUME, "mountPath": path} for path in Folders(WORK, "").of_container_steps]
     moved: dict[str, str] = {}
     for mount in job["volumeMounts"]:
         if mount["name"].startswith(_WORKFLOWS_VOLUME) or mount["mountPath"] == _HOSTS:
@@ -313,7 +314,7 @@ def step_container(template: Template, pod: Object, name: str, image: str) -> Ob
         "name": name,
         "image": image,
         "command": hooks_command("supervise", pod["metadata"]["name"], name),
-        # The runtime would make the image's, which is often /github/workspace.
+        # The runtime would make the image's, which may be below /github/workspace.
         "workingDir": "/",
         "imagePullPolicy": settings.get("imagePullPolicy", "Always"),
         "securityContext": settings.get("securityContext") or {},

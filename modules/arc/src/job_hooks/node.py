@@ -1,4 +1,4 @@
-"""Asks a job's node for what the API server does not have, or could not give without giving other jobs' too."""
+"""Asks a job's node for what the API server cannot give, or could not give without giving other jobs' too."""
 
 import json
 import time
@@ -10,10 +10,10 @@ from .errors import ApiError, HookError, Unreachable
 from .node_reader import LOG_BYTES
 from .options import HealthCheck
 
-_NAMESPACE, _CONTAINER = "arc-nodes", "reader"
+_NAMESPACE, _READER, _MOUNTER = "arc-nodes", "reader", "mounter"
 _ANSWER_SECONDS = 30
-# A deploy replaces the node's pod, which then installs its release before it reads anything.
-_IMAGE_SECONDS = 600
+# A deploy replaces the node's pod, which then installs its release before it answers.
+_REPLACEMENT_SECONDS = 600
 # A log is not worth holding a finished job for.
 _LOG_SECONDS = 0
 _FEWEST_TRIES = 3
@@ -31,7 +31,7 @@ class Image:
 
 def read_image(api: Api, call: Call, pod: Object, status: Object) -> Image:
     """Read the settings of the very image that a container runs, whichever registry and login it came from."""
-    answer = _ask(api, call, pod, ["read-image", status["imageID"].rpartition("@")[2]], _IMAGE_SECONDS)
+    answer = _ask(api, call, pod, _READER, ["read-image", status["imageID"].rpartition("@")[2]])
     try:
         settings = json.loads(answer)
         check = settings["Healthcheck"] or {}
@@ -47,7 +47,13 @@ def read_image(api: Api, call: Call, pod: Object, status: Object) -> Image:
 def read_log(api: Api, call: Call, pod: Object, container: str) -> bytes:
     """Read the end of a container's log."""
     folder = f"{api.namespace}_{pod['metadata']['name']}_{pod['metadata']['uid']}"
-    return _ask(api, call, pod, ["read-log", folder, container], _LOG_SECONDS)
+    return _ask(api, call, pod, _READER, ["read-log", folder, container], _LOG_SECONDS)
+
+
+def mount_folders(api: Api, call: Call, pod: Object, status: Object, workspace: str) -> None:
+    """Have the job's folders mounted in the running container of a `docker://` step, where Docker would put them."""
+    name, container_id = f"{api.namespace}_{pod['metadata']['name']}", status["containerID"].rpartition("/")[2]
+    _ask(api, call, pod, _MOUNTER, ["mount-folders", name, container_id, workspace])
 
 
 def _words(value: object) -> tuple[str, ...]:
@@ -57,18 +63,20 @@ def _words(value: object) -> tuple[str, ...]:
     return tuple(words)
 
 
-def _ask(api: Api, call: Call, pod: Object, arguments: list[str], seconds: float) -> bytes:
+def _ask(
+    api: Api, call: Call, pod: Object, container: str, arguments: list[str], seconds: float = _REPLACEMENT_SECONDS
+) -> bytes:
     node = pod["spec"]["nodeName"]
     command = [f"{call.environ['OSDC_NODE_FOLDER']}/runtime/{part}" for part in ("sh", "python.sh", "app")]
     deadline = time.monotonic() + seconds
     failures = 0
     while True:
         try:
-            reader = _find_reader(api, node)
-            ended = api.run(reader, _CONTAINER, [*command, *arguments], _ANSWER_SECONDS, 2 * LOG_BYTES, _NAMESPACE)
+            helper = _find_pod(api, node)
+            ended = api.run(helper, container, [*command, *arguments], _ANSWER_SECONDS, 2 * LOG_BYTES, _NAMESPACE)
             if ended.code == 0:
                 return ended.output
-            # Any other end is not the reader's own, but that of its container.
+            # Any other end is not the command's own, but that of its container.
             kind = HookError if ended.code == 1 else Unreachable
             raise kind(f"On the node {node}: {' '.join(ended.errors.split())}")
         except (ApiError, Unreachable) as error:
@@ -80,7 +88,7 @@ def _ask(api: Api, call: Call, pod: Object, arguments: list[str], seconds: float
             call.sleep(min(0.05 * 2**failures, 2))
 
 
-def _find_reader(api: Api, node: str) -> str:
+def _find_pod(api: Api, node: str) -> str:
     path = f"/api/v1/namespaces/{_NAMESPACE}/pods"
     for pod in api.get(path, fieldSelector=f"spec.nodeName={node}", resourceVersion=0)["items"]:
         if pod["status"].get("phase") == "Running" and "deletionTimestamp" not in pod["metadata"]:

@@ -32,11 +32,6 @@ DOCKERFILE_ACTION = Refusal(
     "needs a builder, which a pod lacks",
     "Publish its image and write `uses: docker://IMAGE`",
 )
-OVERLAPPING_STEP = Refusal(
-    "A `docker://` step",
-    "has the job's folders to itself, so it cannot overlap with another step",
-    "Wait for the step in the background first, or start a server with `&` or as a service",
-)
 TAKEN_PORT = Refusal(
     "Its port",
     "was taken, as the containers of a pod share one network, so its name led the job to another program",

@@ -131,14 +131,6 @@ class _Supervisor:
                 return {"sizes": [files.size(self._job, path) for path in question["paths"]]}
             case "survey":
                 return {"files": self._survey.files()}
-            case "lend":
-                from .loan import lend
-
-                lend(self._job)
-            case "take_back":
-                from .loan import take_back
-
-                take_back(self._job)
             case "hash":
                 from .hashing import hash_files
 
