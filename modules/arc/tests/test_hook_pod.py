@@ -297,7 +297,7 @@ def test_a_steps_container_is_accepted_and_has_the_runners_files_but_not_the_job
     agent.hooks.patch(f"pods/{name}/ephemeralcontainers", {"spec": {"ephemeralContainers": [step]}})
 
     paths = {mount["mountPath"] for mount in step["volumeMounts"]}
-    assert paths >= {"/__w", "/github", "/__osdc/runtime", "/__osdc/volumes/0"}
+    assert paths >= {"/__w", "/github/home", "/github/workspace", "/__osdc/runtime", "/__osdc/volumes/0"}
     assert "/data" not in paths
     assert {"name": "CA", "value": "/__osdc/volumes/0/ca.crt"} in step["env"]
     assert step["securityContext"] == {}

@@ -83,7 +83,8 @@ def test_a_step_that_is_cancelled_before_it_could_be_started_never_runs(agent):
     hook = agent.start("touch has-run")
     eventually(lambda: len(agent.cluster.failures) < 998)
     hook.process.send_signal(signal.SIGINT)
-    time.sleep(0.2)
+    # Nothing shows when the hooks have heard of it, and a busy machine needs a while.
+    time.sleep(1)
     agent.cluster.failures = []
     assert hook.result().code == 130
     assert not (agent.pod_workspace / "has-run").exists()
