@@ -5,7 +5,7 @@ from dataclasses import replace
 from osdc_deploy.rehearsal import Job, JobContainer
 
 from ..real_nodes import without_hooks
-from .images import TOOL
+from .images import NOT_ROOT, TOOL
 from .steps import (
     ALL_FILES,
     ODD,
@@ -254,6 +254,12 @@ ORDINARY = Scenario(
             "a docker:// step finds the workspace's files, by each of its names",
             [docker("find $GITHUB_WORKSPACE /github/workspace . -name handed | wc -l | sed s/^/found:/; pwd -P")],
             says=["found:3\n/github/workspace\n"],
+            in_container=True,
+        ),
+        Case(
+            "a docker:// step that is not root has the workspace too",
+            [docker("id -u; cat handed", NOT_ROOT)],
+            says=["1234\nafter\n"],
             in_container=True,
         ),
         Case(

@@ -23,8 +23,8 @@ def use(action, **options):
     return JobStep("", uses=action, always=True, **options)
 
 
-def docker(script, **options):
-    return use(f"docker://{TOOL.reference}", inputs={"entrypoint": "sh", "args": f'-ec "{script}"'}, **options)
+def docker(script, image=TOOL, **options):
+    return use(f"docker://{image.reference}", inputs={"entrypoint": "sh", "args": f'-ec "{script}"'}, **options)
 
 
 def write(files):
