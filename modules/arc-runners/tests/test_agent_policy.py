@@ -273,7 +273,7 @@ def test_an_agent_with_our_hooks_reads_no_secret(agent_of):
 
 
 ON_NODE = [f"{names.HOST_JOB_HOOKS_PATH}/runtime/{part}" for part in ("sh", "python.sh", "app")]
-ONLY_ITS_OWN = "an agent may only read an image's settings"
+ONLY_ITS_OWN = "an agent may only read an image's settings, and read the logs and mount the folders of its own job"
 
 
 def enter_node(agent, command, container="reader"):
@@ -311,7 +311,7 @@ def test_an_agent_can_have_the_privileged_container_do_nothing_but_mount_its_own
         ["sh"],
     ):
         assert ONLY_ITS_OWN in enter_node(agent, command, "mounter")
-    assert "cannot" in refusal(
+    assert 'cannot create resource "pods/attach"' in refusal(
         agent.client, "POST", f"/api/v1/namespaces/{names.HOOKS_NAMESPACE}/pods/job-hooks-a/attach"
     )
 

@@ -41,6 +41,14 @@ def test_it_has_the_jobs_files_and_its_changes_and_outputs_outlast_a_failure(age
     assert agent.run("cat shared").out == "from the step\n"
 
 
+def test_a_process_in_the_background_never_misses_the_workspace(agent):
+    watch = f"until [ -e stop ]; do [ -e {agent.pod_workspace}/here ] || touch missed; done; rm stop"
+    agent.run(f"touch here; ({watch}) >/dev/null 2>&1 &")
+    for _ in range(3):
+        assert start(agent, "true").result().code == 0
+    assert agent.run("touch stop; while [ -e stop ]; do sleep 0.01; done; test ! -e missed").code == 0
+
+
 def test_it_overlaps_with_other_steps(agent):
     waits = 'echo ready; until [ -e go ]; do sleep 0.01; done; rm go; echo a=1 > "$GITHUB_OUTPUT"'
     for begin in (agent.start, lambda script: start(agent, script)):
@@ -55,7 +63,7 @@ def test_it_overlaps_with_other_steps(agent):
 def test_it_has_a_workspace_after_the_job_has_removed_that(agent):
     agent.run(f"cd /; rm -r {agent.pod_workspace}")
     assert start(agent, "touch made").result().code == 0
-    assert agent.run("ls").out == "made\n"
+    assert agent.run("pwd -P; ls").out == f"{agent.pod_workspace}\nmade\n"
 
 
 @pytest.mark.parametrize(
@@ -149,7 +157,7 @@ def test_one_whose_container_is_killed_is_not_green(agent):
     result = hook.result()
     assert "::error::The step's container exited with code 137" in result.out
     assert result.code == 1
-    assert agent.run("true").code == 0
+    assert agent.run("pwd -P").out == f"{agent.pod_workspace}\n"
 
 
 def test_a_matcher_is_named_to_the_runner_by_a_path_that_it_can_translate(agent):
