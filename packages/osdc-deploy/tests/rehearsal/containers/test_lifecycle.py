@@ -155,7 +155,8 @@ def test_a_crash_fails_a_consumers_test_with_the_containers_log(root, environ):
             return True
     """
     files = {
-        "modules/a/module.py": greeter("echo the disk is $((6 * 7))% full; exit 3"),
+        # It has no probe, so Kubernetes calls it ready until it crashes.
+        "modules/a/module.py": greeter("sleep 4; echo the disk is $((6 * 7))% full; exit 3"),
         "conftest.py": conftest,
         "test_a.py": "def test_a(deploy_module): deploy_module('a')",
         "pytest.ini": "[pytest]",

@@ -1,4 +1,6 @@
-"""Seeing a deploy's real pods through: each becomes ready or completes, and the gates open each real node."""
+"""Seeing a deploy's real pods through: each stays up or completes, and the gates open each real node."""
+
+import time
 
 from osdc_generators import Manifest, Rendering, kube, names
 from osdc_generators._internal import is_ready
@@ -6,10 +8,12 @@ from osdc_generators._internal import is_ready
 from ..._adapters.kube import Kube
 from ..._builtin.karpenter import POOL
 from ..._core.errors import DeployError
-from ..._core.times import polling
+from ..._core.times import parse_timestamp, polling
 from .conventions import ARCHITECTURE, PLACEMENT_GATE, REAL_LABEL, is_meant_for_a_real_node
 
-_MOST_RESTARTS = 2
+_FATAL_CRASHES = 3
+# A container without a probe is ready from its start, even one that is about to crash.
+_STEADY_SECONDS = 10
 
 
 def trigger_cron_jobs(api: Kube, rendering: Rendering) -> None:
@@ -82,7 +86,13 @@ def _is_starting(pod: Manifest) -> bool:
         return False
     if not is_meant_for_a_real_node(pod):
         return status["phase"] == "Pending" and {"name": PLACEMENT_GATE} in pod["spec"].get("schedulingGates", ())
-    return not is_ready(pod) or pod["metadata"]["ownerReferences"][0]["kind"] == "Job"
+    is_of_a_job = pod["metadata"]["ownerReferences"][0]["kind"] == "Job"
+    return is_of_a_job or not is_ready(pod) or any(map(_has_just_started, _container_statuses(pod)))
+
+
+def _has_just_started(container: Manifest) -> bool:
+    running = container["state"].get("running")
+    return bool(running) and time.time() - parse_timestamp(running["startedAt"]) < _STEADY_SECONDS
 
 
 def _container_statuses(pod: Manifest) -> list[Manifest]:
@@ -99,11 +109,10 @@ def why_waiting(pod: Manifest) -> str:
 def _raise_if_failing(api: Kube, pod: Manifest) -> None:
     for container in _container_statuses(pod):
         ended = container["state"].get("terminated") or container["lastState"].get("terminated", {})
-        if ended.get("exitCode") and (
-            pod["status"]["phase"] == "Failed" or container["restartCount"] >= _MOST_RESTARTS
-        ):
+        has_restarted = "running" in container["state"]
+        crashes = container["restartCount"] + (0 if has_restarted else 1)
+        if ended.get("exitCode") and (pod["status"]["phase"] == "Failed" or crashes >= _FATAL_CRASHES):
             name, namespace = pod["metadata"]["name"], pod["metadata"]["namespace"]
-            has_restarted = "running" in container["state"]
             # One that could not be started has a message and no log.
             said = ended.get("message") or api.logs(
                 name, namespace, container["name"], lines=20, previous=has_restarted
