@@ -29,7 +29,8 @@ def start(agent, script, **options):
 
 def latest_step(agent):
     (pod,) = [each for name, each in agent.cluster.objects.items() if name.startswith("pods/")]
-    return pod["status"]["ephemeralContainerStatuses"][-1]
+    statuses = {each["name"]: each for each in pod["status"]["ephemeralContainerStatuses"]}
+    return statuses[pod["spec"]["ephemeralContainers"][-1]["name"]]
 
 
 def test_it_has_the_jobs_files_and_its_changes_and_outputs_outlast_a_failure(agent):
