@@ -5,7 +5,7 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from . import REPOSITORY
 from .live import eventually, free_port, scrape
@@ -39,4 +39,8 @@ def ledger_process(variables, log):
             process.port = port
             yield process
         finally:
+            # Coverage is written only by a process that ends by itself.
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(10)
             process.kill()

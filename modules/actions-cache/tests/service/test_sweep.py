@@ -5,10 +5,13 @@ import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from werkzeug import Response
 
 from actions_cache import layout
+from actions_cache.errors import Unavailable
 from actions_cache.sweep import sweep
 from support.actions_cache import (
+    BUCKET,
     HTTP,
     MAIN,
     MIB,
@@ -29,6 +32,19 @@ class TestSweep:
     @pytest.fixture(autouse=True)
     def _empty(self, bucket):
         bucket.delete(each.name for each in bucket.objects(""))
+
+    def test_it_sees_past_the_first_page_of_a_listing(self, bucket, s3):
+        for name in "abc":
+            s3.client.put_object(Bucket=BUCKET, Key=name)
+        pages = [([each.name for each in page.objects], page.is_last) for page in bucket.pages("", first_size=1)]
+        assert pages == [(["a"], False), (["b", "c"], True)]
+
+    def test_it_fails_if_s3_keeps_an_object_although_it_answers_200(self, job, bucket, s3):
+        job.save("old")
+        kept = "<DeleteResult><Error><Key>a</Key><Code>AccessDenied</Code></Error></DeleteResult>"
+        s3.trouble = lambda request: "delete" in request.args and Response(kept)
+        with pytest.raises(Unavailable, match="did not delete 1 objects: AccessDenied"):
+            sweep(bucket, datetime.now(UTC) + 2 * DAY, **LIMITS)
 
     def test_an_entry_expires_from_its_last_use_and_its_bytes_go_with_the_next_sweep(self, job, bucket):
         job.save("used")

@@ -86,6 +86,10 @@ class Books:
         since = time.time()
         eventually(lambda: scrape(self.process.port)[LAST_WRITE] > since, pause=0.05)
 
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(60) == 0
+
     def kill(self):
         self.process.kill()
         self.process.wait()

@@ -107,6 +107,14 @@ def test_a_node_lives_as_long_as_its_claim_and_one_that_never_joins_is_recorded(
     assert books.one("gaps", reason="first-start")["ended_at"] <= before
 
 
+def test_an_instance_that_joins_again_has_a_record_for_each_life(books, fleet):
+    books.start()
+    for _ in range(2):
+        node = add_node(fleet, spec={"providerID": "aws:///a/i-1"})
+        fleet.delete(node)
+        assert books.one("nodes", name=name_of(node))["id"] == node["metadata"]["uid"]
+
+
 @contextmanager
 def kubelet(fleet, authority, answer):
     """A node whose kubelet is a stand-in, which gives each request to `answer`."""

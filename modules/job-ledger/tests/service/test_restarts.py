@@ -96,8 +96,7 @@ def test_a_second_process_takes_over_and_the_first_stands_down(books, fleet):
     run.finish("Succeeded")
     assert old.wait(60) == 0
     assert books.job(run)["result"] == "succeeded"
-    books.process.terminate()
-    assert books.process.wait(60) == 0
+    books.stop()
 
 
 def test_an_emptied_bucket_stays_empty_so_that_it_can_be_removed(books, fleet):
@@ -109,8 +108,7 @@ def test_an_emptied_bucket_stays_empty_so_that_it_can_be_removed(books, fleet):
     Run(fleet, "direct").finish("Succeeded")
     ended = 'osdc_jobs_ended_total{cause="",label="small",result="succeeded"}'
     eventually(lambda: scrape(books.process.port).get(ended))
-    books.process.terminate()
-    books.process.wait(60)
+    books.stop()
     assert keys(books.s3, books.bucket) == []
 
 
@@ -123,7 +121,7 @@ def test_damage_stops_nothing_and_a_newer_state_is_left_alone(books, fleet):
     Run(fleet, "direct").finish("Succeeded")
     eventually(lambda: len(keys(books.s3, books.bucket, "v1/jobs")) == 2)
     assert books.s3.get_object(Bucket=books.bucket, Key=damaged)["Body"].read() == b"not gzip"
-    books.kill()
+    books.stop()
     books.rewrite_state(lambda stored: stored.update(format=2))
     assert books.launch().wait(60) == 1
     assert "has format 2" in books.log.read_text()

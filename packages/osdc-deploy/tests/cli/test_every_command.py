@@ -2,6 +2,7 @@
 
 import json
 import re
+import tomllib
 
 import pytest
 from typer.main import get_command
@@ -87,6 +88,11 @@ def test_the_help_describes_a_dozen_commands_and_then_names_the_rest(osdc):
     described = re.findall(r"(?m)^  (\S+)", everyday)
     assert len(described) == 12
     assert {name.split()[0] for name in COMMANDS} - {*described, *re.findall(r"[\w-]+", rest)} == set()
+
+
+def test_the_version_is_the_packages(osdc):
+    project = tomllib.loads((REPOSITORY / "packages/osdc-deploy/pyproject.toml").read_text())["project"]
+    assert osdc("--version").out == f"{project['version']}\n"
 
 
 def test_the_manuals_page_is_the_generated_one_and_has_every_command(osdc):

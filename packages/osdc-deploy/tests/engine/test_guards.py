@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from werkzeug import Response
 
-from osdc_deploy import DeployError, Refused, TimedOut, bootstrap, plan
+from osdc_deploy import DeployError, Refused, TimedOut, bootstrap, plan, plan_destruction
 from osdc_generators import kube
 from support import only
 from support.arc import HELD, arc_kinds
@@ -237,6 +237,28 @@ def test_bootstraps_that_run_at_once_all_succeed(project):
     with ThreadPoolExecutor(4) as pool:
         created = {each for found in pool.map(run, range(4)) for each in found}
     assert created == {f"lock table {project.name}", f"state bucket {project.name}-new"}
+
+
+def test_a_bootstrap_that_loses_the_race_for_the_bucket_waits_and_goes_on(project):
+    bucket, s3 = f"{project.name}-new", aws(project, "s3", "us-east-1")
+    project.configure(state_bucket=bucket)
+
+    def lose(_):
+        s3.create_bucket(Bucket=bucket)
+        return Response(f"<Error><Code>{next(codes)}</Code></Error>", 409)
+
+    codes = iter(["OperationAborted", "BucketAlreadyOwnedByYou"])
+    with proxied(project) as proxy, serving(proxy) as url, project.target(AWS_ENDPOINT_URL=url) as target:
+        proxy.on(f"PUT /{bucket}", lose, times=2)
+        assert bootstrap(target) == []
+    assert s3.get_bucket_versioning(Bucket=bucket)["Status"] == "Enabled"
+
+
+def test_the_plan_to_destroy_a_cluster_that_lets_nobody_in_says_what_it_cannot_know(project):
+    with proxied(project) as proxy, project.target() as target:
+        proxy.refuse("GET /api.*")
+        said = {each.code: each.message for each in plan_destruction(target).consequences}
+    assert said["unproved"].startswith("whether jobs are running is not known")
 
 
 def test_a_whole_plan_says_that_the_nodes_are_recycled(project):

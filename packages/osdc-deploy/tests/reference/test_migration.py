@@ -171,6 +171,14 @@ def test_a_key_that_is_written_stays_and_one_without_a_place_is_left_to_do(check
     assert (checkout / "clusters.yaml").read_text() == text
 
 
+def test_a_forks_version_with_no_place_before_it_is_left_to_do(checkout):
+    listed = dump_yaml({"clusters": CLUSTERS["clusters.yaml"]["clusters"]})
+    text = f"defaults:\n  arc:\n    ? chart_version\n    : 0.14.1-jeanschmidt.18\n{listed}"
+    write(checkout, {"clusters.yaml": text})
+    assert "Write 'hooks_source: archive'" in hints(migrate(checkout).to_do, "clusters.yaml")
+    assert "hooks_source" not in (checkout / "clusters.yaml").read_text()
+
+
 def test_a_linked_file_is_left_for_its_owner_to_edit(checkout, tmp_path):
     write(tmp_path, {"shared.yaml": clusters(modules=LISTED, arc={"chart_version": "0.14.1-jeanschmidt.18"})})
     (checkout / "clusters.yaml").unlink()

@@ -9,7 +9,7 @@ from osdc_config import Workspace
 from osdc_deploy import DeployError
 from osdc_deploy.capacity import read_ledger
 from osdc_generators.capacity import study
-from support import only
+from support import only, write
 from support.advice import model_of, replay_after_taking
 from support.made_up_ledger import GIB, gap, job, node, pod
 
@@ -67,6 +67,14 @@ def test_options_that_would_be_ignored_are_refused(osdc, root, options, message)
 def test_a_ledger_without_jobs_is_refused(root, ledger):
     with pytest.raises(DeployError, match="has no job that ran"):
         read_ledger(Workspace(root), "demo", folder=ledger(nodes=[node("a", 0, 1)]))
+
+
+def test_a_damaged_file_is_named_and_the_other_jobs_are_replayed(root, model, ledger):
+    folder = write(ledger(jobs=[job("one", "a", 0, 1)]), {"v1/jobs/day=2026-03-02/00-000.jsonl.gz": "not gzip"})
+    found = study(model, read_ledger(Workspace(root), "demo", folder=folder))
+    assert "The ledger cannot be read in 1 place" in str(found)
+    assert "day=2026-03-02/00-000.jsonl.gz" in str(found)
+    assert found.replay.total.jobs == 1
 
 
 SMALL = {"peak_cpu_cores": 1.2, "peak_memory_bytes": 4 * GIB}

@@ -22,5 +22,5 @@ def addresses_of(host: str, environ: Mapping[str, str]) -> list[str] | None:
                 raise DeployError(f"{HOSTS_VARIABLE} has '{word}'; expected PATTERN=ADDRESS") from error
     try:
         return sorted({str(answer[4][0]) for answer in socket.getaddrinfo(host, None)})
-    except socket.gaierror as error:
+    except socket.gaierror as error:  # pragma: no cover - no test may ask a DNS server
         return [] if error.errno == socket.EAI_NONAME else None
