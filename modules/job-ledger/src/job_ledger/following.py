@@ -116,8 +116,10 @@ class Follower:
                 continue
             item = change["object"]
             if change["type"] != "BOOKMARK":
-                self._observe(item, int(self.reached) if change["type"] == "DELETED" else None)
-                position.heard_at = max(position.heard_at, min(changed_at(item), int(time.time())))
+                # Kept, since the changes that follow this one cannot have happened earlier either.
+                earliest = int(self.reached)
+                self._observe(item, earliest if change["type"] == "DELETED" else None)
+                position.heard_at = max(earliest, min(changed_at(item), int(time.time())))
                 self._last_change = time.monotonic()
             position.version = item["metadata"]["resourceVersion"]
         position.heard_at = int(self.reached)

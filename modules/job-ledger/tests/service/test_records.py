@@ -1,5 +1,6 @@
 """What the records of jobs and nodes hold."""
 
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -105,6 +106,17 @@ def test_a_node_lives_as_long_as_its_claim_and_one_that_never_joins_is_recorded(
         "gpus": 1,
     }
     assert books.one("gaps", reason="first-start")["ended_at"] <= before
+
+
+def test_nodes_that_go_together_after_a_quiet_time_all_end_then(books, fleet):
+    nodes = [add_node(fleet) for _ in range(4)]
+    books.start()
+    # Times are in whole seconds.
+    time.sleep(2)
+    before = now()
+    for node in nodes:
+        fleet.delete(node)
+    assert min(books.one("nodes", name=name_of(node))["ended_at"] for node in nodes) >= before
 
 
 def test_an_instance_that_joins_again_has_a_record_for_each_life(books, fleet):
