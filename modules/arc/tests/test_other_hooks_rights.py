@@ -54,6 +54,7 @@ def test_a_deploy_takes_them_away_once_no_scale_set_or_pod_uses_the_account(proj
         return api.get("rbac.authorization.k8s.io/v1", "RoleBinding", "arc-runner", NAMESPACE)
 
     module = write(project.root / "modules/a", {"module.py": ONLY_THE_RIGHTS})
+    # A link, so that coverage counts the real file.
     (module / "other_hooks.py").symlink_to(REPOSITORY / "modules/arc/other_hooks.py")
     shutil.copytree(REPOSITORY / "modules/arc/kubernetes/other-hooks", module / "kubernetes/other-hooks")
     api.apply(kube.manifest("v1", "Namespace", NAMESPACE))

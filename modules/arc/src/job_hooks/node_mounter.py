@@ -29,8 +29,9 @@ def mount_folders(pod: str, container_id: str, workspace: str) -> None:
         (_open_folder(process, job.absolute(path)), _open_folder(process, alias))
         for alias, path in job.of_container_steps.items()
     ]
-    _enter_mounts(process)
-    for source, target in mounts:
+    # Tests get further only on real nodes, whose containers are not measured.
+    _enter_mounts(process)  # pragma: no cover
+    for source, target in mounts:  # pragma: no cover
         if not os.path.sameopenfile(source, target):
             _check(_LIBC.mount(b"/proc/self/fd/%d" % source, b"/proc/self/fd/%d" % target, None, _MS_BIND, None))
 
@@ -59,7 +60,7 @@ def _open_folder(process: Path, path: str) -> int:
     return folder
 
 
-def _enter_mounts(process: Path) -> None:
+def _enter_mounts(process: Path) -> None:  # pragma: no cover
     """Join a container's mounts, but keep our own root. Otherwise Python could load code from the job's image."""
     own_root = os.open("/", os.O_PATH)
     _check(_LIBC.setns(os.open(process / "ns/mnt", os.O_RDONLY), _CLONE_NEWNS))
@@ -67,6 +68,6 @@ def _enter_mounts(process: Path) -> None:
     os.chroot(".")
 
 
-def _check(result: int) -> None:
+def _check(result: int) -> None:  # pragma: no cover
     if result:
         sys.exit(f"The job's folders cannot be mounted for the step: {os.strerror(ctypes.get_errno())}.")
